@@ -1,0 +1,95 @@
+"""Dates as people write them, as seconds since 1970 UTC. A time with no zone is taken as UTC."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_ORDERS = ("dmy", "mdy")
+# Not `calendar.month_name`, which follows the locale.
+_MONTH_NAMES = (
+    "january february march april may june july august september october november december"
+)
+_MONTHS = {
+    spelling: number
+    for number, name in enumerate(_MONTH_NAMES.split(), 1)
+    for spelling in (name, name[:3], name[:4])
+}
+_WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ")
+_TIME = re.compile(
+    r"(?:t|,? )(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?"
+    r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?$"
+)
+_YEAR, _DAY, _NAME = r"(?P<y>\d{4}|\d\d)", r"(?P<d>\d\d?)(?:st|nd|rd|th)?", r"(?P<m>[a-z]{3,9})\.?"
+_PLAIN_FORMS = [
+    re.compile(form)
+    for form in (
+        r"(?P<y>\d{4})([-/.])(?P<m>\d\d?)\2(?P<d>\d\d?)",
+        r"(?P<y>\d{4})年(?P<m>\d\d?)月(?P<d>\d\d?)日",
+        r"(?P<y>(?:19|20)\d\d)(?P<m>\d\d)(?P<d>\d\d)",
+        r"(?P<y>(?:19|20)\d\d)-(?P<m>\d\d)",
+        rf"{_DAY}\.?[-/ ]?{_NAME},?[-/ ]?{_YEAR}",
+        rf"{_NAME}[-/ ]{_DAY},?[-/ ]{_YEAR}",
+        rf"{_NAME}[-/ ](?P<y>\d{{4}})",
+    )
+]
+_EITHER_ORDER = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)")
+_VERSION = re.compile(r"(?:\d\.\d\d?|\d\d\.\d)\.\d\d")
+
+
+def read_date(text: str) -> dict[str, float]:
+    """The moment under each order of day and month that the text can be read in."""
+    text = _WEEKDAY.sub("", " ".join(text.lower().split()))
+    seconds = 0.0
+    if time := _TIME.search(text):
+        if int(time["hour"]) > (12 if time["half"] else 23):
+            return {}
+        text, seconds = text[: time.start()], _seconds_into_day(time)
+    days = _calendar_days(text)
+    readings = {}
+    for order, (year, month, day) in days.items():
+        with suppress(ValueError):
+            number = _MONTHS.get(month) or int(month)
+            midnight = datetime(_full_year(year), number, int(day), tzinfo=UTC)
+            readings[order] = midnight.timestamp() + seconds
+    return readings
+
+
+def cast_dates(text: pa.Array) -> pa.Array:
+    """ISO dates as seconds, at Arrow's speed. Raises `ArrowInvalid` if any is not one."""
+    try:
+        text[:1].cast(pa.timestamp("us"))
+        zone = None
+    except pa.ArrowInvalid:
+        zone = "UTC"
+    microseconds = text.cast(pa.timestamp("us", zone)).cast(pa.int64())
+    return pc.divide(microseconds.cast(pa.float64(), safe=False), 1e6)
+
+
+def _calendar_days(text: str) -> dict[str, tuple[str, str, str]]:
+    """Year, month and day under each order."""
+    for form in _PLAIN_FORMS:
+        if parts := form.fullmatch(text):
+            return dict.fromkeys(_ORDERS, (parts["y"], parts["m"], parts.groupdict().get("d", "1")))
+    if (parts := _EITHER_ORDER.fullmatch(text)) and not _VERSION.fullmatch(text):
+        first, _, second, year = parts.groups()
+        return {"dmy": (year, second, first), "mdy": (year, first, second)}
+    return {}
+
+
+def _full_year(year: str) -> int:
+    """Two digits stand for 1969 to 2068, as in POSIX."""
+    return int(year) if len(year) == 4 else 1969 + (int(year) - 69) % 100
+
+
+def _seconds_into_day(time: re.Match[str]) -> float:
+    hour = int(time["hour"])
+    if time["half"]:
+        hour = hour % 12 + 12 * (time["half"] == "pm")
+    offset = int(time["hours"] or 0) * 60 + int(time["minutes"] or 0)
+    minutes = hour * 60 + int(time["minute"]) + (offset if time["sign"] == "-" else -offset)
+    return minutes * 60 + float((time["second"] or "0").replace(",", "."))

@@ -1,0 +1,145 @@
+"""Finds features that give the target away, and so would not be known at prediction time."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from nnrun.errors import Problems
+from nnrun.tables.columns import ColumnType, parse_categories, parse_numbers
+from nnrun.tables.raw import RawTable, sample_positions
+
+_SAMPLE_ROWS = 4_000
+_FEWEST_ROWS = 30  # below this, chance alone makes perfect matches
+_MOST_TERMS = 20
+_NEAR_EXACT = 0.999  # share of the target's variance
+
+
+def find_leaks(
+    table: RawTable,
+    types: Mapping[str, ColumnType],
+    targets: Mapping[str, np.ndarray],
+    classification: bool,
+) -> dict[str, str]:
+    """Those of the typed columns that are likely leaks, each with a short reason."""
+    if len(table) < _FEWEST_ROWS:
+        return {}
+    picks = sample_positions(len(table), _SAMPLE_ROWS)
+    sample = replace(table, cells=table.cells.select(table.require(types))).take(picks)
+    features, problems = {}, Problems()
+    for name, column_type in types.items():
+        with problems.gathering():
+            features[name] = column_values(sample, name, column_type)
+    problems.raise_any()
+
+    leaks: dict[str, str] = {}
+    for target_name, all_values in targets.items():
+        target = np.asarray(all_values, dtype=np.float64)[picks]
+        known = np.isfinite(target)
+        if known.sum() < _FEWEST_ROWS or np.ptp(target[known]) == 0:
+            continue
+        target, terms = target[known], {}
+        for name, values in features.items():
+            kind = types[name].kind
+            if _reveals(values[known], kind, target, classification):
+                leaks.setdefault(name, f"likely leak: it mirrors {target_name}")
+            elif kind == "number" and not classification:
+                terms[name] = values[known]
+        if signs := _summands(terms, target):
+            formula = " ".join(f"{sign} {name}" for name, sign in signs.items()).removeprefix("+ ")
+            leaks = dict.fromkeys(signs, f"likely leak: {formula} = {target_name}") | leaks
+    return {name: leaks[name] for name in types if name in leaks}
+
+
+def column_values(table: RawTable, name: str, column_type: ColumnType) -> np.ndarray:
+    """Any column as floats: categories by their codes, and NaN where a cell is missing."""
+    if column_type.kind != "category":
+        return parse_numbers(table, name, column_type)
+    codes = parse_categories(table, name).codes
+    return np.where(codes < 0, np.nan, codes)
+
+
+def _reveals(values: np.ndarray, kind: str, target: np.ndarray, classification: bool) -> bool:
+    filled = np.isfinite(values)
+    if classification and _is_recoding(filled, target):
+        return True  # such as a reason for leaving, which only those who left have
+    if filled.sum() < max(_FEWEST_ROWS, len(values) / 2):
+        return False
+    values, target = values[filled], target[filled]
+    if classification or kind == "category":
+        return _is_recoding(values, target)
+    # A date that orders a running total is an honest cause of it.
+    return kind == "number" and (
+        _is_linear(values, target) or _is_linear(_ranks(values), _ranks(target), 0.9999)
+    )
+
+
+def _is_recoding(values: np.ndarray, target: np.ndarray) -> bool:
+    """Each must tell the other. A measurement with a threshold tells the class, but not back."""
+    first, second = (np.unique(each, return_inverse=True)[1] for each in (values, target))
+    has_repeats = first.max() < len(first) / 4
+    return bool(has_repeats and _tells(first, second) and _tells(second, first))
+
+
+def _tells(given: np.ndarray, asked: np.ndarray) -> bool:
+    """Whether knowing one code removes nearly all the errors of guessing the other."""
+    width = asked.max() + 1
+    pairs, counts = np.unique(given * width + asked, return_counts=True)
+    best = np.zeros(given.max() + 1, dtype=np.int64)
+    np.maximum.at(best, pairs // width, counts)
+    blind_errors = len(asked) - np.bincount(asked).max()
+    return bool(blind_errors >= 5 and len(asked) - best.sum() <= 0.03 * blind_errors)
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (np.cumsum(counts) - counts / 2)[codes]
+
+
+def _is_linear(values: np.ndarray, target: np.ndarray, share: float = _NEAR_EXACT) -> bool:
+    if np.ptp(values) == 0 or np.ptp(target) == 0:
+        return False
+    scaled = [each / np.abs(each).max() for each in (values, target)]  # squares must not overflow
+    return bool(np.corrcoef(*scaled)[0, 1] ** 2 >= share)
+
+
+def _summands(terms: Mapping[str, np.ndarray], target: np.ndarray) -> dict[str, str]:
+    """The features that add up to the target, each with its sign; empty if none do."""
+    names, complete = [], np.ones(len(target), dtype=bool)
+    for name in sorted(terms, key=lambda name: np.isnan(terms[name]).sum()):
+        remaining = complete & (np.abs(terms[name]) < 1e100)
+        if remaining.sum() >= max(_FEWEST_ROWS, len(target) / 4):
+            names.append(name)
+            complete = remaining
+    if len(names) < 2:
+        return {}
+    matrix, target = np.stack([terms[name][complete] for name in names], axis=1), target[complete]
+    chosen = _best_columns(matrix, target)
+    centred = matrix[:, chosen] - matrix[:, chosen].mean(axis=0)
+    weights: np.ndarray = np.linalg.lstsq(centred, target - target.mean())[0].round()
+    error = np.abs(matrix[:, chosen] @ weights - target)
+    # The slack is for parts that were rounded one by one.
+    if np.abs(weights).max(initial=0) != 1 or error.mean() > 0.002 * target.std():
+        return {}
+    used = sorted(zip(chosen, weights, strict=True), key=lambda pair: (-pair[1], pair[0]))
+    return {names[column]: "+" if weight > 0 else "-" for column, weight in used if weight}
+
+
+def _best_columns(matrix: np.ndarray, target: np.ndarray) -> list[int]:
+    """Forward selection. Unlike one fit to all the columns, it is not misled by collinear ones."""
+    columns, residual = matrix - matrix.mean(axis=0), target - target.mean()
+    sizes, total = (columns**2).sum(axis=0), residual @ residual
+    chosen: list[int] = []
+    while len(chosen) < _MOST_TERMS and residual @ residual > 1e-12 * total:
+        left = np.einsum("ij,ij->j", columns, columns)
+        usable = left > 1e-10 * sizes
+        if not usable.any():
+            break
+        gains = np.where(usable, (residual @ columns) ** 2 / np.where(usable, left, 1), -1)
+        chosen.append(best := int(gains.argmax()))
+        direction = columns[:, best] / np.sqrt(left[best])
+        residual = residual - direction * (direction @ residual)
+        columns -= np.outer(direction, direction @ columns)
+    return chosen

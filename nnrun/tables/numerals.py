@@ -1,0 +1,71 @@
+"""Numbers as people write them."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+
+import pyarrow as pa
+
+CURRENCIES = frozenset("$€£¥₹₩₽₺₪₫฿")
+
+_SIGN = f"[{''.join(sorted(CURRENCIES))}]"
+_NUMERAL = re.compile(
+    rf"(?P<sign>[-+]?) ?(?P<before>{_SIGN}?) ?(?P<late_sign>-?)"
+    r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?[.,]?)(?P<exponent>[eE][-+]?[0-9]+)?"
+    rf"(?P<last_sign>-?) ?(?P<after>{_SIGN}|%|°?[^\W\d_]{{1,8}}(?:/[^\W\d_]+)?[23]?|°|)"
+)
+# Thousands come in threes, or in twos before the last three as in India.
+_DIGITS = {
+    mark: re.compile(
+        rf"([0-9]*|[1-9][0-9]{{0,2}}(?:[{group}' ][0-9]{{3}})+"
+        r"|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3})"
+        rf"(?:[{mark}]([0-9]*))?"
+    )
+    for mark, group in ((".", ","), (",", "."))
+}
+_INFINITY = re.compile(r"([-+]?)(?:inf|infinity|∞)", re.IGNORECASE)
+_POWER = re.compile(r"[0-9][⁰¹²³⁴-⁹]")
+_TYPOGRAPHY = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{RIGHT SINGLE QUOTATION MARK}", "--'")
+_SWAP_MARKS = bytes.maketrans(b".,", b",.")
+
+
+def read_numeral(text: str) -> tuple[dict[str, float], str]:
+    """The value under each decimal mark that the text can be read with, and its unit."""
+    text = text.strip()
+    if not text.isascii():
+        if _POWER.search(text):  # normalising would turn 10² into 102
+            return {}, ""
+        text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
+    if infinity := _INFINITY.fullmatch(text):
+        return dict.fromkeys(_DIGITS, float(f"{infinity[1]}inf")), ""
+    if text.startswith("(") and text.endswith(")"):  # an accountant's minus
+        text = "-" + text[1:-1]
+    parts = _NUMERAL.fullmatch(text)
+    if not parts:
+        return {}, ""
+    sign = parts["sign"] + parts["late_sign"] + parts["last_sign"]
+    if len(sign) > 1 or (parts["before"] and parts["after"]):
+        return {}, ""
+    unit = parts["before"] or parts["after"]
+    exponent = parts["exponent"] or ("e-2" if unit == "%" else "")
+    scale = 0.01 if unit == "%" and parts["exponent"] else 1.0
+    readings = {}
+    for mark, pattern in _DIGITS.items():
+        if digits := pattern.fullmatch(parts["digits"]):
+            whole = re.sub(r"\D", "", digits[1])
+            if parts["exponent"] and whole != digits[1]:
+                continue  # nobody groups thousands before an exponent
+            readings[mark] = float(f"{sign}{whole}.{digits[2] or 0}{exponent}") * scale
+    return readings, unit
+
+
+def cast_numerals(text: pa.Array, decimal: str | None) -> pa.Array:
+    """Plain numerals as floats, at Arrow's speed. Raises `ArrowInvalid` if any is not plain."""
+    if decimal == ",":
+        validity, offsets, data = text.buffers()
+        swapped = pa.py_buffer(data.to_pybytes().translate(_SWAP_MARKS))
+        text = pa.Array.from_buffers(
+            text.type, len(text), [validity, offsets, swapped], offset=text.offset
+        )
+    return text.cast(pa.float64())

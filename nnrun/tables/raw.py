@@ -1,0 +1,159 @@
+"""A table as it was read: named columns whose cells have not been given a meaning yet."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import pyarrow as pa
+
+from nnrun.errors import Problems, refusal, suggest
+from nnrun.tables.cells import as_text, mixed_column
+from nnrun.tables.names import column_names, fold
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """The `dataset.<key>` settings that say how a file is to be read."""
+
+    names: tuple[str, ...] | None = None
+    encoding: str | None = None
+    sheet: str | int | None = None
+    missing: tuple[str, ...] = ()
+    decimal: Literal[".", ","] | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    separator: str | None = None
+
+
+DEFAULT_OPTIONS = ReadOptions()
+
+
+@dataclass(frozen=True, eq=False)
+class RawTable:
+    """Cells, with the number (from 1) that each row has among the data rows of its source."""
+
+    source: str
+    cells: pa.Table = field(repr=False)
+    rows: np.ndarray = field(repr=False)
+    options: ReadOptions = DEFAULT_OPTIONS
+    separator: str | None = None  # of a text file; a hint at its decimal mark
+    # Which decimal mark and date order the cells show, kept here once it has been worked out.
+    habits: dict[str, dict[str, str]] = field(default_factory=dict, init=False, repr=False)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return self.cells.column_names
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def find(self, name: str) -> str | None:
+        """The table's spelling of a name: exact, or the only match but for case and spaces."""
+        if name in self.names:
+            return name
+        matches = self._names_by_fold.get(fold(name), [])
+        return matches[0] if len(matches) == 1 else None
+
+    def require(self, names: Iterable[str]) -> list[str]:
+        """The table's spellings of the names. Refuses all the absent ones together."""
+        names = list(names)
+        found = {name: self.find(name) for name in names}
+        problems = Problems()
+        for name, spelling in found.items():
+            if spelling is None:
+                others = [other for other in self.names if other not in found.values()]
+                advice = suggest(name, others) or "Add it."
+                problems.add(self.source, f'There is no column "{name}". {advice}')
+        problems.raise_any()
+        return [found[name] or name for name in names]
+
+    def take(self, indices: Sequence[int] | np.ndarray) -> RawTable:
+        """The rows at these positions (from 0), or those that a boolean mask picks."""
+        picks = np.asarray(indices)
+        picks = np.flatnonzero(picks) if picks.dtype == bool else picks.astype(np.int64)
+        return replace(self, cells=self.cells.take(picks), rows=self.rows[picks])
+
+    def sample(self, size: int) -> RawTable:
+        """At most `size` rows, always the same ones, in order."""
+        return self if len(self) <= size else self.take(sample_positions(len(self), size))
+
+    def column(self, name: str) -> pa.Array:
+        """The cells of a column in the form in which they were stored."""
+        chunks = self.cells.column(self.find(name) or self.require([name])[0])
+        return chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
+
+    def text(self, name: str) -> pa.Array:
+        """The cells as strings, exactly as written; null where a cell is empty."""
+        return as_text(self.column(name))
+
+    def place(self, index: int, name: str) -> str:
+        """Where a cell is, for a message."""
+        return f'{self.source}  row {self.rows[index]}, column "{self.find(name) or name}"'
+
+    @cached_property
+    def _names_by_fold(self) -> dict[str, list[str]]:
+        groups: dict[str, list[str]] = {}
+        for name in self.names:
+            groups.setdefault(fold(name), []).append(name)
+        return groups
+
+
+def sample_positions(count: int, size: int) -> np.ndarray:
+    """Sorted positions of a fixed random sample. Even steps could fall in with a cycle."""
+    return np.sort(np.random.default_rng(0).choice(count, min(size, count), replace=False))
+
+
+def from_frame(df: pd.DataFrame, options: ReadOptions = DEFAULT_OPTIONS) -> RawTable:
+    """The columns of a pandas data frame; its index is not among them."""
+    source = "data frame"
+    names = column_names(map(str, df.columns), source)
+    columns = [_series_column(series) for _, series in df.items()]
+    return RawTable(source, pa.table(columns, names=names), _numbered(len(df)), options)
+
+
+def from_records(
+    records: Sequence[Mapping[str, Any]], source: str, options: ReadOptions = DEFAULT_OPTIONS
+) -> RawTable:
+    """A row for each mapping of names to JSON values. An absent key is a missing cell."""
+    return RawTable(source, record_cells(records, source), _numbered(len(records)), options)
+
+
+def record_cells(
+    records: Sequence[Mapping[str, Any]], source: str, known: Iterable[str] = ()
+) -> pa.Table:
+    """The cells of records, in the `known` columns and any more that they bring."""
+    columns: dict[str, list[Any]] = {}
+    first_spelling: dict[str, str] = {}
+    for key in dict.fromkeys([*known, *(key for record in records for key in record)]):
+        twin = first_spelling.setdefault(fold(key), key)
+        if twin == key or any(twin in record and key in record for record in records):
+            columns[key] = [record.get(key) for record in records]
+        else:  # one name, spelt differently from record to record
+            pairs = zip(records, columns[twin], strict=True)
+            columns[twin] = [record.get(key, value) for record, value in pairs]
+    try:
+        arrays = [mixed_column(values) for values in columns.values()]
+        return pa.table(arrays, names=column_names(columns, source))
+    except UnicodeEncodeError as error:
+        message = f"{error.object!a} holds half of a Unicode character. Correct or remove it."
+        raise refusal(source, message) from None
+
+
+def _series_column(series: pd.Series) -> pa.Array:
+    try:
+        column = pa.array(series, from_pandas=True)
+    except (pa.ArrowException, OverflowError):  # values of several types
+        column = None
+    if column is None or isinstance(column.type, pa.BaseExtensionType):
+        return mixed_column(series.astype(object).where(series.notna(), None).tolist())
+    return column
+
+
+def _numbered(count: int) -> np.ndarray:
+    return np.arange(1, count + 1, dtype=np.int64)

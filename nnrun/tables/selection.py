@@ -1,0 +1,172 @@
+"""Chooses the features of a table, and the task that its target asks for."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import pyarrow.compute as pc
+
+from nnrun.errors import Problems
+from nnrun.tables.columns import (
+    MISSING_WORDS,
+    ColumnType,
+    infer_type,
+    parse_categories,
+    parse_numbers,
+)
+from nnrun.tables.leaks import column_values, find_leaks
+from nnrun.tables.names import is_unnamed, name_words
+from nnrun.tables.raw import RawTable
+
+__all__ = ["Omission", "Selection", "choose_features", "find_leaks", "infer_task"]
+
+_SAMPLE_ROWS = 10_000
+_ENOUGH_ROWS = 20  # to tell a column of unique values from a short table
+_ID_WORDS = {"id", "uuid", "guid"}
+_SERIAL_WORDS = {"index", "idx", "key", "no", "nr", "num", "number", "code", "row", "serial"}
+_TIME_WORDS = {"year", "yr", "month", "week", "day", "hour", "time", "age", "date", "period"}
+_CLASS_WORDS = {"class", "label", "category", "type", "digit", "cluster", "group", "species"}
+
+
+@dataclass(frozen=True)
+class Omission:
+    """Why a column is not a feature."""
+
+    kind: Literal["id", "text", "constant", "empty", "leak"]
+    reason: str
+
+
+@dataclass(frozen=True)
+class Selection:
+    types: dict[str, ColumnType]
+    left_out: dict[str, Omission]
+
+
+def choose_features(
+    table: RawTable,
+    candidates: Sequence[str],
+    targets: Mapping[str, np.ndarray],
+    classification: bool,
+    kinds: Mapping[str, str],
+) -> Selection:
+    """Types the candidates on the training rows, and leaves out those that would not help.
+
+    Columns in `kinds` get that kind and are always kept.
+    """
+    table.require(candidates)
+    sample = table.sample(_SAMPLE_ROWS)
+    types: dict[str, ColumnType] = {}
+    left_out: dict[str, Omission] = {}
+    problems = Problems()
+    for name in candidates:
+        with problems.gathering():
+            if name in kinds:
+                types[name] = infer_type(table, name, kinds[name])
+            elif isinstance(verdict := _judge(table, sample, name), Omission):
+                left_out[name] = verdict
+            else:
+                types[name] = verdict
+    problems.raise_any()
+
+    leaks = find_leaks(table, types, targets, classification)
+    # Where nothing else is left, the target is simply a function of its features.
+    if len(leaks) < len(types):
+        left_out |= {name: Omission("leak", leaks[name]) for name in leaks if name not in kinds}
+    return Selection(
+        {name: types[name] for name in types if name not in left_out},
+        {name: left_out[name] for name in candidates if name in left_out},
+    )
+
+
+def infer_task(table: RawTable, name: str) -> Literal["classification", "regression"]:
+    """Text, any two values, and whole numbers that look like codes are classes."""
+    keys = parse_categories(table.sample(_SAMPLE_ROWS), name).keys
+    column_type = ColumnType("category")
+    if len(set(keys) - MISSING_WORDS) > 2 or len(table) > _SAMPLE_ROWS:
+        column_type = infer_type(table, name)
+    if column_type.kind in ("category", "boolean"):
+        return "classification"
+    values = parse_numbers(table, name, column_type)
+    levels, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+    if len(levels) <= 2:
+        return "classification"
+    if column_type.kind == "date" or not _is_whole(levels) or counts.mean() < 2:
+        return "regression"
+    if _CLASS_WORDS.intersection(name_words(name)[-1:]):
+        return "classification"
+    # Codes count from 0 or 1. Grades from 3 to 8 are a scale, and counts thin out in a long tail.
+    is_numbering = levels[0] in (-1, 0, 1) and levels[-1] - levels[0] <= len(levels)
+    is_even = len(levels) <= 100 and counts.min() >= max(counts.max() / 2, 10)
+    return "classification" if is_numbering and (len(levels) <= 10 or is_even) else "regression"
+
+
+def _judge(table: RawTable, sample: RawTable, name: str) -> ColumnType | Omission:
+    """The type of a column that is worth keeping, or why it is not."""
+    words = name_words(name)
+    is_named_id = bool(words) and (words[-1] in _ID_WORDS or words[0] in _ID_WORDS)
+    # Ids mix numbers and text freely, which must not be refused as junk among numbers.
+    column_type = ColumnType("category") if is_named_id else infer_type(table, name)
+    values = column_values(sample, name, column_type)
+    if _count_distinct(values) < 2:
+        values = column_values(sample := table, name, column_type)  # a sample misses rare values
+    filled = ~np.isnan(values)
+    count, distinct = int(filled.sum()), _count_distinct(values)
+    if count == 0:
+        return Omission("empty", "no values")
+    # One value among gaps is a tick box if it is a category; as a number it would be filled in.
+    if distinct == 1 and (count == len(values) or column_type.kind != "category"):
+        return Omission("constant", "the same value in every row")
+    if is_named_id and distinct > count / 2 and _repeats_little(table, sample, name):
+        return Omission("id", "an id")
+    if column_type.kind == "category":
+        is_varied = distinct > count / 2 if count >= _ENOUGH_ROWS else distinct == count >= 5
+        if is_varied and _repeats_little(table, sample, name):
+            return _unique_text(sample, name, is_unique=distinct > 0.95 * count)
+    elif column_type.kind == "number" and distinct == len(values) and _is_whole(values):
+        if is_unnamed(name):
+            return Omission("id", "an unnamed index")
+        if _counts_rows(values, sample.rows, words):
+            return Omission("id", "a row counter")
+        if count >= _ENOUGH_ROWS and _SERIAL_WORDS.intersection(words[-1:]):
+            return Omission("id", "a different number in every row")
+    return column_type
+
+
+def _repeats_little(table: RawTable, sample: RawTable, name: str) -> bool:
+    """Confirms on all rows what a sample suggests: in a long table, postcodes do repeat."""
+    if len(sample) == len(table):
+        return True
+    text = table.text(name).drop_null()
+    return bool(pc.count_distinct(text).as_py() > len(text) / 10)
+
+
+def _unique_text(sample: RawTable, name: str, is_unique: bool) -> Omission:
+    labels = parse_categories(replace(sample, cells=sample.cells[:200]), name).labels
+    if sum(" " in label for label in labels) > len(labels) / 2:
+        return Omission("text", "free text")
+    if is_unique:
+        return Omission("id", "a different code in nearly every row")
+    return Omission("text", "text that seldom repeats")
+
+
+def _counts_rows(values: np.ndarray, rows: np.ndarray, words: list[str]) -> bool:
+    """Whether unique whole numbers only number the rows, in the file's order or another."""
+    are_years = values.min() >= 1500 and values.max() <= 2200 and not _SERIAL_WORDS & set(words)
+    if are_years or _TIME_WORDS.intersection(words) or len(values) < 5:
+        return False
+    offsets = values - rows
+    if np.ptp(offsets) == 0 and offsets[0] in (-1, 0):
+        return True
+    # Measurements this crowded would repeat. The slack is for rows that were taken out.
+    return bool(len(values) >= 50 and np.ptp(values) < 1.5 * rows.max())
+
+
+def _count_distinct(values: np.ndarray) -> int:
+    return len(np.unique(values[~np.isnan(values)]))
+
+
+def _is_whole(values: np.ndarray) -> bool:
+    return bool(np.all(np.isfinite(values) & (values == np.trunc(values))))
