@@ -11,12 +11,12 @@ import numpy as np
 import pyarrow as pa
 
 from nnrun.errors import InputError, refusal
-from nnrun.tables.categories import category_key
+from nnrun.tables.categories import category_key, parse_categories
 from nnrun.tables.cells import as_text, split_numbers
 from nnrun.tables.conventions import DATE_ORDER, DECIMAL, Convention, is_ambiguous
 from nnrun.tables.dates import cast_dates, read_date
 from nnrun.tables.numerals import CURRENCIES, cast_numerals, read_numeral
-from nnrun.tables.parsing import ColumnType, cast_plain, gap_keys, parse_numbers
+from nnrun.tables.parsing import MISSING_WORDS, ColumnType, cast_plain, gap_keys, parse_numbers
 from nnrun.tables.raw import RawTable, sample_positions
 
 # Bad cells outside the sample are refused all the same, when the column is parsed.
@@ -36,7 +36,10 @@ def infer_type(table: RawTable, name: str, kind: str | None = None) -> ColumnTyp
         return ColumnType("category")
     sample = _filled_sample(table, name)
     tally = _tally(sample, name)
-    kind = kind or _infer_kind(tally)
+    if kind is None:
+        kind = _infer_kind(tally)
+        if kind == "boolean" and not _is_boolean(table, name):
+            kind = "category"
     if kind == "category":
         return ColumnType("category")
     if kind == "boolean":
@@ -49,6 +52,12 @@ def infer_type(table: RawTable, name: str, kind: str | None = None) -> ColumnTyp
     if not _parses(sample, name, column_type):
         parse_numbers(table, name, column_type)
     return column_type
+
+
+def _is_boolean(table: RawTable, name: str) -> bool:
+    """Checks every row for a third answer. Beside yes and no, "None" is one."""
+    keys = set(parse_categories(table, name).keys) - (MISSING_WORDS - {"none"})
+    return any(keys <= pair for pair in _BOOLEAN_PAIRS)
 
 
 def _parses(table: RawTable, name: str, column_type: ColumnType) -> bool:
@@ -93,10 +102,8 @@ def _infer_kind(tally: Tally) -> str:
         return "number"
     keys = set(map(category_key, tally))
     if any(keys <= pair for pair in _BOOLEAN_PAIRS):
-        # "None" or "NA" beside "Yes" and "No" is read as a gap, which loses nothing.
         return "boolean"
-    numerals = {cell: read_numeral(cell) for cell in tally if any(map(str.isdigit, cell))}
-    numerals |= {cell: read_numeral(cell) for cell in tally if "inf" in cell.lower()}
+    numerals = {cell: read_numeral(cell) for cell in tally}
     units = {cell: unit for cell, (readings, unit) in numerals.items() if readings}
     amounts = [cell for cell, unit in units.items() if _is_symbol(unit)]
     if len(amounts) == len(tally):
@@ -109,9 +116,9 @@ def _infer_kind(tally: Tally) -> str:
         return "date"
     # "3.5 kg" is an amount, but "36 months" and "60 months" are two kinds of loan.
     is_varied = len(tally) > _FEW_VALUES or len(tally) == sum(tally.values())
-    for unit in Counter(units.values()).most_common(1):
-        measured = [cell for cell in units if units[cell] == unit[0]]
-        is_word = len(unit[0]) > 1 or all(" " in cell.strip() for cell in measured)
+    for unit, _ in Counter(units.values()).most_common(1):
+        measured = [cell for cell in units if units[cell] == unit]
+        is_word = len(unit) > 1 or all(" " in cell.strip() for cell in measured)
         if is_varied and is_word and len(measured) > 1 and _mostly(measured, tally):
             return "number"
     return "category"

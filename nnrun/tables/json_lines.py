@@ -19,7 +19,7 @@ from nnrun.tables.decoding import TextReader
 from nnrun.tables.raw import record_cells
 
 _BLOCK_BYTES = 1 << 21  # Python's objects take many times the room of their text
-_START = re.compile(rb'\s*(?:```\w*\s*)?(\[\s*)?\{\s*["}]')
+_START = re.compile(rb'\s*(?:(?:```|#|//).*\n\s*)*+(\[\s*)?\{\s*["}]')
 _DECODER = json.JSONDecoder(parse_int=WrittenNumber, parse_float=WrittenNumber)
 
 
@@ -39,7 +39,7 @@ def json_cells(head: bytes, reader: TextReader) -> Iterator[pa.Table]:
         records = [
             _row(_decode(text, reader.source, line), f"{reader.source}:{line}")
             for line, text in enumerate(block.decode().split("\n"), lines_above + 1)
-            if text.strip() and not text.startswith("```")
+            if text.strip() and not text.startswith(("```", "#", "//"))
         ]
         cells = record_cells(records, reader.source, known=names)
         names = cells.column_names

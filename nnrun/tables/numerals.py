@@ -63,9 +63,8 @@ def read_numeral(text: str) -> tuple[dict[str, float], str]:
 def cast_numerals(text: pa.Array, decimal: str | None) -> pa.Array:
     """Plain numerals as floats, at Arrow's speed. Raises `ArrowInvalid` if any is not plain."""
     if decimal == ",":
+        text = pa.concat_arrays([text])  # a slice would bring its whole column's bytes
         validity, offsets, data = text.buffers()
         swapped = pa.py_buffer(data.to_pybytes().translate(_SWAP_MARKS))
-        text = pa.Array.from_buffers(
-            text.type, len(text), [validity, offsets, swapped], offset=text.offset
-        )
+        text = pa.Array.from_buffers(text.type, len(text), [validity, offsets, swapped])
     return text.cast(pa.float64())

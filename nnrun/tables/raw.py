@@ -79,6 +79,10 @@ class RawTable:
         picks = np.flatnonzero(picks) if picks.dtype == bool else picks.astype(np.int64)
         return replace(self, cells=self.cells.take(picks), rows=self.rows[picks])
 
+    def head(self, size: int) -> RawTable:
+        """At most the first `size` rows."""
+        return replace(self, cells=self.cells[:size], rows=self.rows[:size])
+
     def sample(self, size: int) -> RawTable:
         """At most `size` rows, always the same ones, in order."""
         return self if len(self) <= size else self.take(sample_positions(len(self), size))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -26,7 +26,7 @@ __all__ = ["Omission", "Selection", "choose_features", "find_leaks", "infer_task
 _SAMPLE_ROWS = 10_000
 _ENOUGH_ROWS = 20  # to tell a column of unique values from a short table
 _ID_WORDS = {"id", "uuid", "guid"}
-_SERIAL_WORDS = {"index", "idx", "key", "no", "nr", "num", "number", "code", "row", "serial"}
+_SERIAL_WORDS = {"idx", "key", "no", "nr", "num", "number", "code", "row", "serial"}
 _TIME_WORDS = {"year", "yr", "month", "week", "day", "hour", "time", "age", "date", "period"}
 _CLASS_WORDS = {"class", "label", "category", "type", "digit", "cluster", "group", "species"}
 
@@ -65,7 +65,9 @@ def choose_features(
         with problems.gathering():
             if name in kinds:
                 types[name] = infer_type(table, name, kinds[name])
-            elif isinstance(verdict := _judge(table, sample, name), Omission):
+                continue
+            verdict = _judge(table, sample, name, is_only_candidate=len(candidates) == 1)
+            if isinstance(verdict, Omission):
                 left_out[name] = verdict
             else:
                 types[name] = verdict
@@ -83,10 +85,9 @@ def choose_features(
 
 def infer_task(table: RawTable, name: str) -> Literal["classification", "regression"]:
     """Text, any two values, and whole numbers that look like codes are classes."""
-    keys = parse_categories(table.sample(_SAMPLE_ROWS), name).keys
-    column_type = ColumnType("category")
-    if len(set(keys) - MISSING_WORDS) > 2 or len(table) > _SAMPLE_ROWS:
-        column_type = infer_type(table, name)
+    if _has_two_values(table.head(_SAMPLE_ROWS), name) and _has_two_values(table, name):
+        return "classification"
+    column_type = infer_type(table, name)
     if column_type.kind in ("category", "boolean"):
         return "classification"
     values = parse_numbers(table, name, column_type)
@@ -103,10 +104,18 @@ def infer_task(table: RawTable, name: str) -> Literal["classification", "regress
     return "classification" if is_numbering and (len(levels) <= 10 or is_even) else "regression"
 
 
-def _judge(table: RawTable, sample: RawTable, name: str) -> ColumnType | Omission:
+def _has_two_values(table: RawTable, name: str) -> bool:
+    return len(set(parse_categories(table, name).keys) - MISSING_WORDS) <= 2
+
+
+def _judge(
+    table: RawTable, sample: RawTable, name: str, is_only_candidate: bool
+) -> ColumnType | Omission:
     """The type of a column that is worth keeping, or why it is not."""
     words = name_words(name)
-    is_named_id = bool(words) and (words[-1] in _ID_WORDS or words[0] in _ID_WORDS)
+    is_named_id = bool(_ID_WORDS.intersection(words[:1] + words[-1:])) and not _has_fractions(
+        sample, name
+    )
     # Ids mix numbers and text freely, which must not be refused as junk among numbers.
     column_type = ColumnType("category") if is_named_id else infer_type(table, name)
     values = column_values(sample, name, column_type)
@@ -128,11 +137,17 @@ def _judge(table: RawTable, sample: RawTable, name: str) -> ColumnType | Omissio
     elif column_type.kind == "number" and distinct == len(values) and _is_whole(values):
         if is_unnamed(name):
             return Omission("id", "an unnamed index")
-        if _counts_rows(values, sample.rows, words):
+        if not is_only_candidate and _counts_rows(values, sample.rows, words):
             return Omission("id", "a row counter")
-        if count >= _ENOUGH_ROWS and _SERIAL_WORDS.intersection(words[-1:]):
+        if count >= _ENOUGH_ROWS and (words == ["index"] or _SERIAL_WORDS & set(words[-1:])):
             return Omission("id", "a different number in every row")
     return column_type
+
+
+def _has_fractions(table: RawTable, name: str) -> bool:
+    """Whether the cells are measurements, as when "ID" is an inner diameter."""
+    fractions = pc.match_substring_regex(table.text(name), r"^\s*-?\d*[.,]\d*[1-9]\d*\s*$")
+    return bool(fractions.true_count > (len(fractions) - fractions.null_count) / 2)
 
 
 def _repeats_little(table: RawTable, sample: RawTable, name: str) -> bool:
@@ -144,7 +159,7 @@ def _repeats_little(table: RawTable, sample: RawTable, name: str) -> bool:
 
 
 def _unique_text(sample: RawTable, name: str, is_unique: bool) -> Omission:
-    labels = parse_categories(replace(sample, cells=sample.cells[:200]), name).labels
+    labels = parse_categories(sample.head(200), name).labels
     if sum(" " in label for label in labels) > len(labels) / 2:
         return Omission("text", "free text")
     if is_unique:
