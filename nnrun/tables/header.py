@@ -74,7 +74,7 @@ def _first_full_row(rows: Sequence[Row]) -> int:
     """Titles, notes and group labels fill fewer cells than a header and its fuller rows do."""
     counts = sorted(map(_filled, rows))
     usual = min(counts[len(counts) * 4 // 5], mode(map(len, rows)))
-    for position, row in enumerate(rows):
+    for position, row in enumerate(rows[:-1]):
         has_unnamed_index = not row[0].strip() and extent(row) == _filled(row) + 1
         if _filled(row) + has_unnamed_index >= usual:
             return position

@@ -99,7 +99,7 @@ def _ranks(values: np.ndarray) -> np.ndarray:
 
 
 def _is_linear(values: np.ndarray, target: np.ndarray, share: float = _NEAR_EXACT) -> bool:
-    if np.ptp(values) == 0 or np.ptp(target) == 0:
+    if values.min() == values.max() or target.min() == target.max():
         return False
     scaled = [each / np.abs(each).max() for each in (values, target)]  # squares must not overflow
     return bool(np.corrcoef(*scaled)[0, 1] ** 2 >= share)

@@ -68,8 +68,10 @@ def parse_numbers(table: RawTable, name: str, type: ColumnType) -> np.ndarray:
     if stored is not None and text is not None:
         values = np.where(np.isnan(stored), values, stored)
     for marker in table.options.missing:  # so that -999 also stands for -999.00
-        with suppress(ValueError):
-            values[values == float(marker)] = np.nan
+        readings, unit = read_numeral(marker)
+        if readings and not unit:
+            mark = table.options.decimal or type.decimal or "."
+            values[values == readings.get(mark, next(iter(readings.values())))] = np.nan
     return values
 
 

@@ -66,7 +66,7 @@ def _choose_grid(
     best: Grid = []
     best_rank = (-1, False)
     for name in names:
-        rows = book.get_sheet_by_name(name).to_python()
+        rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python()
         grid: Grid = [row for row in rows if any(str(cell).strip() for cell in row)]
         if not grid:
             continue
