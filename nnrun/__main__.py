@@ -1,0 +1,3 @@
+from nnrun.cli.main import main
+
+main()

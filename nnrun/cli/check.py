@@ -1,0 +1,40 @@
+from __future__ import annotations
+
+import typer
+
+from nnrun.cli.options import ConfigArgument, JsonOption, SetOption
+from nnrun.cli.session import Session
+
+
+def check(
+    ctx: typer.Context,
+    config: ConfigArgument,
+    assignments: SetOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Report every problem of a config and its data, or show what training would see."""
+    from nnrun.config.draft import parse_assignments, read_draft
+
+    session: Session = ctx.obj
+    draft = read_draft(config).with_overrides(parse_assignments(assignments or []))
+    session.engine.start()
+
+    from nnrun.cli import views
+    from nnrun.cli.training_display import TrainingDisplay
+    from nnrun.workflows import check as workflow
+
+    with TrainingDisplay(session, as_json) as display:
+        record = workflow.check(draft, session.engine, display)
+    if as_json:
+        shown = {"name", "data", "layers", "parameters", "settings"}
+        session.json(record.model_dump(mode="json", include=shown))
+        return
+    data = record.data
+    session.result("\n".join(views.data_lines(data)))
+    session.show(views.data_view(data))
+    session.show(views.model_view(record))
+    task = (
+        f"{len(data.classes)} classes" if data.classes else f"{len(data.targets)} number target(s)"
+    )
+    session.result(f"The output layer's {record.layers[-1].shape[-1]} unit(s) suit {task}.")
+    session.result("No problems found.")

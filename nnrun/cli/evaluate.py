@@ -1,0 +1,52 @@
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nnrun.cli.options import JsonOption, OutOption, ReadingOption, RunArgument
+from nnrun.cli.session import Session
+from nnrun.runs import OUTPUTS
+
+
+def evaluate(
+    ctx: typer.Context,
+    run: RunArgument,
+    data: Annotated[
+        Path | None,
+        typer.Argument(metavar="[INPUT]", help="Labelled rows. Default: the run's held-out rows."),
+    ] = None,
+    assignments: ReadingOption = None,
+    out: OutOption = OUTPUTS,
+    as_json: JsonOption = False,
+) -> None:
+    """Score a trained run on labelled rows, or show its held-out scores."""
+    from nnrun.runs.finding import find_run
+
+    session: Session = ctx.obj
+    found = find_run(run, out)
+    found.require_complete()
+    result, metrics = found.summary(), found.metrics
+    if data:
+        from nnrun.cli.inputs import reading_options, stream
+        from nnrun.datasets.examples import fingerprint
+        from nnrun.workflows import predict as workflow
+        from nnrun.workflows.networks import open_predictor
+
+        predictor = open_predictor(found, session.engine)
+        reading = reading_options(predictor.preprocessor, assignments)
+        batches = stream(session, predictor.preprocessor, [data], reading)
+        scores, rows, skipped = workflow.evaluate(predictor, batches)
+        metrics = {"test": scores}
+        result = {"run": str(found.path), "input": str(data), "rows": rows, "metrics": metrics}
+        left_out = f", and left out {skipped:,} without a target" if skipped else ""
+        session.say(f"Scored {rows:,} row(s) of {data}{left_out}.")
+        if data.is_file() and fingerprint(data) == found.record.fingerprint:
+            session.say("This is the file that the model was trained on, so the scores flatter it.")
+    if as_json:
+        session.json(result)
+    else:
+        from nnrun.cli.views import scores_view
+
+        session.show(scores_view(metrics))

@@ -1,0 +1,38 @@
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from nnrun.cli.options import JsonOption, OutOption, RunArgument
+from nnrun.cli.session import Session
+from nnrun.runs import OUTPUTS
+
+
+def export(
+    ctx: typer.Context,
+    run: RunArgument,
+    format: Annotated[Literal["onnx", "savedmodel", "tflite"], typer.Option(help="The runtime.")],
+    output: Annotated[Path, typer.Option(metavar="PATH", help="A new folder to write.")],
+    out: OutOption = OUTPUTS,
+    as_json: JsonOption = False,
+) -> None:
+    """Export a run's model with its preprocessing, checked against Keras."""
+    from nnrun.runs.finding import find_run
+
+    session: Session = ctx.obj
+    found = find_run(run, out)
+    session.engine.start()
+
+    from nnrun.workflows import export as workflow
+
+    result = workflow.export(found, format, output, session.engine)
+    if as_json:
+        session.json({"run": str(found.path), "format": format} | result)
+    else:
+        session.result(
+            f"Wrote {result['model']}. On {result['rows_compared']} real rows it differs from "
+            f"Keras by {result['difference']:.1g} at most.\n"
+            f"{output / 'inputs.json'} says how to make its inputs and read its outputs."
+        )

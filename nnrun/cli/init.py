@@ -1,0 +1,47 @@
+from __future__ import annotations
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nnrun.cli.options import SetOption
+from nnrun.cli.session import Session
+from nnrun.errors import refusal
+
+
+def init(
+    ctx: typer.Context,
+    data: Annotated[Path | None, typer.Argument(metavar="[DATA]", help="A table.")] = None,
+    target: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="The column to predict. Repeat it for several."),
+    ] = None,
+    example: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Copy a shipped config, such as parity.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option(metavar="CONFIG", help="Default: the data's name, with .yaml.")
+    ] = None,
+    assignments: SetOption = None,
+) -> None:
+    """Write a config for your table, or copy an example."""
+    from nnrun.config.draft import parse_assignments
+    from nnrun.workflows.init import example_names, write_draft, write_example
+
+    session: Session = ctx.obj
+    if example and not (data or target or assignments):
+        output = output or Path(f"{example}.yaml")
+        written = write_example(example, output)
+    elif data and target and not example:
+        written = [output := output or Path(f"{data.name.partition('.')[0] or 'config'}.yaml")]
+        session.say(write_draft(data, target, output, parse_assignments(assignments or [])))
+    else:
+        raise refusal(
+            "nnrun init",
+            "Give either DATA --target COLUMN, or --example NAME.\n"
+            f"The examples are: {', '.join(example_names())}.",
+        )
+    session.result(f"Wrote {', '.join(map(str, written))}.")
+    session.result(f"Next: nnrun train {shlex.quote(str(output))}")

@@ -1,0 +1,131 @@
+"""The `nnrun` command. Each command imports what it needs only when it runs."""
+
+from __future__ import annotations
+
+import gc
+import inspect
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Annotated, Any
+
+import typer
+
+from nnrun.cli import check, evaluate, export, init, predict, resume, serve, train
+from nnrun.cli.session import Session
+from nnrun.errors import InputError, RunError
+
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+_COMMANDS = (
+    init.init,
+    check.check,
+    train.train,
+    resume.resume,
+    predict.predict,
+    evaluate.evaluate,
+    export.export,
+    serve.serve,
+)
+
+
+def _guarded(command: Callable[..., None]) -> Callable[..., None]:
+    """The command with --debug, and each kind of failure as its message and exit status."""
+
+    def guarded(ctx: typer.Context, debug: bool, **arguments: Any) -> None:
+        session: Session = ctx.obj
+        session.debug = debug
+        try:
+            command(ctx, **arguments)
+        except typer.Exit:
+            raise
+        except (Exception, KeyboardInterrupt) as error:
+            raise typer.Exit(_explain(error, session)) from error
+
+    debug = Annotated[bool, typer.Option("--debug", help="Show the traceback of an error.")]
+    parameters = [
+        *inspect.signature(command, eval_str=True).parameters.values(),
+        inspect.Parameter("debug", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=debug),
+    ]
+    vars(guarded)["__signature__"] = inspect.Signature(parameters)
+    guarded.__annotations__ = {each.name: each.annotation for each in parameters}
+    return guarded
+
+
+def _explain(error: BaseException, session: Session) -> int:
+    if session.debug:
+        session.say("".join(traceback.format_exception(error)))
+    match error:
+        case InputError():
+            message, status = str(error), BAD_INPUT
+        case RunError():
+            message, status = str(error), FAILED
+        case KeyboardInterrupt():
+            message, status = (
+                "\n".join(["Interrupted.", *getattr(error, "__notes__", [])]),
+                INTERRUPTED,
+            )
+        case BrokenPipeError():
+            message, status = "Stopped: whatever was reading the output has closed it.", FAILED
+        case MemoryError():
+            message, status = "Memory ran out. Use fewer rows or columns.", FAILED
+        case OSError():
+            message, status = f"{error.filename or 'Output'}: {error.strerror or error}.", FAILED
+        case _:
+            cause = f"{type(error).__name__}: {error}"
+            message, status = f"A fault in nnrun ({cause}). Add --debug to see where.", FAILED
+    session.say(message)
+    return status
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"nnrun {version('nnrun')}")
+        raise typer.Exit
+
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Train a Keras model from a YAML config, and learn whether it is any good.
+
+    Start with `nnrun init DATA --target COLUMN` or `nnrun init --example parity`.
+    """
+
+
+for _command in _COMMANDS:
+    app.command(_command.__name__, help=_command.__doc__)(_guarded(_command))
+
+
+def run(arguments: Sequence[str], session: Session) -> int:
+    """Run one command line, and return its exit status."""
+    try:
+        app(args=list(arguments), prog_name="nnrun", obj=session)
+    except SystemExit as ending:
+        return int(ending.code or 0)
+    return 0
+
+
+def main() -> None:
+    # Most of a short command is imports, which make many objects and no garbage.
+    gc.set_threshold(200_000, 20, 20)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    session = Session(sys.stdout, sys.stderr)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    with session.engine:
+        status = run(sys.argv[1:], session)
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+    os._exit(status)  # every file is closed, and unloading the libraries would only take time

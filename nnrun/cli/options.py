@@ -1,0 +1,30 @@
+"""The arguments and options that commands share."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+ConfigArgument = Annotated[Path, Argument(metavar="CONFIG", help="A YAML config.")]
+RunArgument = Annotated[
+    str, Argument(metavar="RUN", help="A run folder, or a config's name for its newest run.")
+]
+SetOption = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change a setting, such as fit.epochs=20."),
+]
+ReadingOption = Annotated[
+    list[str] | None,
+    Option(
+        "--set", metavar="KEY=VALUE", help="How to read INPUT, such as dataset.encoding=cp1252."
+    ),
+]
+OutOption = Annotated[Path, Option("--out", metavar="DIR", help="The folder that holds the runs.")]
+JsonOption = Annotated[bool, Option("--json", help="Print one JSON object a line, and no more.")]
+NoReportOption = Annotated[bool, Option("--no-report", help="Skip the verdict, plots and page.")]
+ThresholdOption = Annotated[
+    float | None,
+    Option(metavar="P", help="Of two classes, predict the second from this probability up."),
+]

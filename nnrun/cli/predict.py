@@ -1,0 +1,118 @@
+from __future__ import annotations
+
+import io
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from nnrun.cli.options import (
+    JsonOption,
+    OutOption,
+    ReadingOption,
+    RunArgument,
+    ThresholdOption,
+)
+from nnrun.cli.session import Session
+from nnrun.errors import InputError, refusal
+from nnrun.runs import OUTPUTS
+
+if TYPE_CHECKING:
+    from nnrun.datasets.examples import Examples
+    from nnrun.predictor import Predictor
+    from nnrun.tables.raw import ReadOptions
+
+
+def predict(
+    ctx: typer.Context,
+    run: RunArgument,
+    inputs: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[INPUT]...", help="A table (- for standard input), images or a NumPy file."
+        ),
+    ] = None,
+    rows: Annotated[
+        list[str] | None,
+        typer.Option("--row", metavar="NAME=VALUE,...", help="One row. Repeat it for more."),
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A .csv, .parquet or .jsonl file.")
+    ] = None,
+    threshold: ThresholdOption = None,
+    assignments: ReadingOption = None,
+    out: OutOption = OUTPUTS,
+    as_json: JsonOption = False,
+) -> None:
+    """Predict with a trained run. With no input on a terminal, ask for values."""
+    from nnrun.cli.inputs import parse_row, reading_options, stream
+    from nnrun.runs.finding import find_run
+    from nnrun.tables.writing import write_tables
+    from nnrun.workflows import predict as workflow
+    from nnrun.workflows.networks import open_predictor
+
+    session: Session = ctx.obj
+    if inputs and rows:
+        raise refusal("--row", "Give either INPUT or --row, not both.")
+    if output:
+        workflow.check_output(output, inputs or [])
+    predictor = open_predictor(find_run(run, out), session.engine, threshold)
+    preprocessor = predictor.preprocessor
+    reading = reading_options(preprocessor, assignments)
+    batches: Iterator[Examples]
+    if rows:
+        records = [*map(parse_row, rows)]
+        for record in records:  # a name that one row lacks is a slip, not a missing cell
+            workflow.record_examples(preprocessor, [record], "--row", reading)
+        batches = iter([workflow.record_examples(preprocessor, records, "--row", reading)])
+    elif not inputs and sys.stdin.isatty() and not output:
+        return _ask(session, predictor, reading)
+    else:
+        batches = stream(session, preprocessor, inputs or [Path("-")], reading)
+
+    tables, suffix = workflow.dumps(predictor, batches), ".jsonl" if as_json else ".csv"
+    if output:
+        count = workflow.write_file(tables, output)
+        session.say(f"Wrote {count:,} prediction(s) to {output}.")
+        if as_json:
+            session.json({"output": str(output), "rows": count})
+    elif session.out.isatty():
+        write_tables([*tables], buffer := io.BytesIO(), suffix)
+        session.result(buffer.getvalue().decode().rstrip())
+    else:
+        write_tables(tables, session.out.buffer, suffix)
+        session.out.flush()
+
+
+def _ask(session: Session, predictor: Predictor, reading: ReadOptions) -> None:
+    from nnrun.cli.views import number
+    from nnrun.workflows.predict import dumps, record_examples, stream_examples
+
+    preprocessor = predictor.preprocessor
+    names = [*getattr(preprocessor.inputs, "required", ())]
+    session.say("Type the values of each row. Leave a whole row empty, or press Ctrl-D, to end.")
+    while True:
+        row = {}
+        for name in names or ["file"]:
+            session.say(f"{name}: ", end="")
+            if not (line := sys.stdin.readline()):
+                return session.say()
+            row[name] = line.strip()
+        if not any(row.values()):
+            return
+        try:
+            if names:
+                batches = iter([record_examples(preprocessor, [row], "input", reading)])
+            else:
+                batches = stream_examples(preprocessor, [Path(row["file"])])
+            for answer in next(dumps(predictor, batches)).to_pylist():
+                shown = [
+                    f"{name} {number(value) if isinstance(value, float) else value}"
+                    for name, value in answer.items()
+                    if name not in ("row", *row) and value != ""
+                ]
+                session.result("  ".join(shown) + "\n")
+        except InputError as error:
+            session.say(f"{error}\n")

@@ -1,0 +1,38 @@
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from nnrun.cli.options import JsonOption, NoReportOption, OutOption, RunArgument
+from nnrun.cli.session import Session
+from nnrun.runs import OUTPUTS
+
+
+def resume(
+    ctx: typer.Context,
+    run: RunArgument,
+    epochs: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Continue a finished run to N epochs, in a new folder."),
+    ] = None,
+    out: OutOption = OUTPUTS,
+    no_report: NoReportOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Finish an interrupted run, with the numbers of an unbroken one."""
+    from nnrun.cli.training_display import TrainingDisplay
+    from nnrun.runs.finding import find_run
+    from nnrun.workflows import resume as workflow
+    from nnrun.workflows.train import TrainOptions
+
+    session: Session = ctx.obj
+    found = find_run(run, out, unfinished=epochs is None)
+    if out == OUTPUTS and found.path.parent.name == found.record.name:
+        out = found.path.parent.parent  # the longer run goes beside the shorter
+    options = TrainOptions(out, report=not no_report, started=session.started)
+    with TrainingDisplay(session, as_json) as display:
+        if epochs is None:
+            workflow.resume(found, session.engine, options, display)
+        else:
+            workflow.extend(found, epochs, session.engine, options, display)

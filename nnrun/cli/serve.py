@@ -1,0 +1,42 @@
+from __future__ import annotations
+
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from nnrun.cli.options import OutOption, RunArgument, ThresholdOption
+from nnrun.cli.session import Session
+from nnrun.errors import refusal
+from nnrun.runs import OUTPUTS
+
+
+def serve(
+    ctx: typer.Context,
+    run: RunArgument,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option(metavar="N", min=0, max=65535, help="0 takes a free port.")
+    ] = 8000,
+    threshold: ThresholdOption = None,
+    out: OutOption = OUTPUTS,
+) -> None:
+    """Answer POST /predict over HTTP."""
+    if not all(map(find_spec, ("fastapi", "uvicorn", "python_multipart"))):
+        raise refusal(
+            "nnrun serve",
+            'This needs the `serve` extra. In nnrun\'s checkout, run: pip install ".[serve]"\n'
+            "Elsewhere: pip install fastapi uvicorn python-multipart",
+        )
+    from nnrun.runs.finding import find_run
+    from nnrun.server.app import create_app
+    from nnrun.server.listening import listen, run_server
+    from nnrun.workflows.networks import open_predictor
+
+    session: Session = ctx.obj
+    found = find_run(run, out)
+    app = create_app(open_predictor(found, session.engine, threshold), found.record.name)
+    with listen(host, port) as socket:
+        address = f"[{host}]" if ":" in host else host
+        session.say(f"Serving {found.path} at http://{address}:{socket.getsockname()[1]}")
+        run_server(app, socket)

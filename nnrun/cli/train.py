@@ -1,0 +1,51 @@
+from __future__ import annotations
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nnrun.cli.options import JsonOption, NoReportOption, OutOption, SetOption
+from nnrun.cli.session import Session
+from nnrun.errors import Problems, RunError
+from nnrun.runs import OUTPUTS
+
+
+def train(
+    ctx: typer.Context,
+    configs: Annotated[list[Path], typer.Argument(metavar="CONFIG...", help="YAML configs.")],
+    assignments: SetOption = None,
+    out: OutOption = OUTPUTS,
+    no_report: NoReportOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Train, score on held-out rows, and write a run folder."""
+    from nnrun.config.draft import parse_assignments
+    from nnrun.config.loading import load_config, settings_at
+
+    session: Session = ctx.obj
+    overrides, problems, checked = parse_assignments(assignments or []), Problems(), []
+    for path in configs:
+        with problems.gathering():
+            checked.append(load_config(path, overrides))
+    problems.raise_any()
+    session.engine.start()  # TensorFlow loads on one core while the rest loads on another
+
+    from nnrun.cli.training_display import TrainingDisplay
+    from nnrun.workflows import train as workflow
+
+    started, has_failed = session.started, False
+    for config in checked:
+        recorded = settings_at(config, overrides)
+        options = workflow.TrainOptions(out, recorded, report=not no_report, started=started)
+        try:
+            with TrainingDisplay(session, as_json) as display:
+                workflow.train(config, session.engine, options, display)
+        except RunError as error:
+            if len(checked) == 1:
+                raise
+            session.say(error)
+            has_failed = True
+        started = time.perf_counter()
+    raise typer.Exit(int(has_failed))

@@ -1,0 +1,86 @@
+"""Shows a run as it trains, and its scores at the end."""
+
+from __future__ import annotations
+
+import math
+import shlex
+from typing import Self
+
+from nnrun.cli import views
+from nnrun.cli.progress import Bar
+from nnrun.cli.session import Session
+from nnrun.engine.jobs import Event, StepsDone
+from nnrun.runs import folder
+from nnrun.runs.folder import RunFolder
+from nnrun.workflows.observer import Observer
+
+_LASTING_LINES = 20
+
+
+class TrainingDisplay(Observer):
+    def __init__(self, session: Session, as_json: bool) -> None:
+        self._session, self._as_json = session, as_json
+        self._bar = Bar(session)
+        self._unfinished: RunFolder | None = None
+        self._epochs = self._verbose = 1
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        self._bar.close()
+        if self._unfinished and error and self._as_json:
+            status = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
+            self._session.json(self._unfinished.summary() | {"status": status})
+        if self._unfinished and isinstance(error, KeyboardInterrupt):
+            path = shlex.quote(str(self._unfinished.path))
+            error.add_note(f"Finish the run with: nnrun resume {path}")
+
+    def note(self, text: str) -> None:
+        self._bar.say(text)
+
+    def downloading(self, name: str, done: int, total: int | None) -> None:
+        self._bar.update(f"Downloading {name}", done, total, f"{done / 1e6:.1f} MB")
+
+    def started(self, run: RunFolder) -> None:
+        self._bar.close()
+        self._unfinished, fit = run, run.record.settings["fit"]
+        self._epochs, self._verbose = fit["epochs"], fit["verbose"]
+        self._session.say("\n".join(views.data_lines(run.record.data)))
+        if self._verbose:
+            self._session.show(views.model_view(run.record), is_result=False)
+
+    def progress(self, event: Event) -> None:
+        if not self._verbose:
+            return
+        label = f"Epoch {event.epoch:>{len(str(self._epochs))}}/{self._epochs}"
+        if isinstance(event, StepsDone):
+            done = event.epoch - 1 + event.step / event.steps
+            self._bar.update(label, done, self._epochs, f"loss {views.number(event.loss)}")
+        elif not event.is_replayed:
+            figures = [f"{name} {views.number(value)}" for name, value in event.logs.items()]
+            every = 1 if self._verbose == 2 else math.ceil(self._epochs / _LASTING_LINES)
+            if event.epoch % every == 0 or event.epoch in (1, self._epochs):
+                self._bar.say("  ".join([label, *figures]))
+            self._bar.update(label, event.epoch, self._epochs, "  ".join(figures))
+
+    def concluded(self, run: RunFolder, verdict: list[str]) -> None:
+        self._bar.close()
+        self._unfinished, session, record = None, self._session, run.record
+        if self._as_json:
+            for line in verdict:
+                session.say(line)
+            session.json(run.summary())
+            return
+        session.say()
+        session.show(views.scores_view(run.metrics))
+        if "validation" in run.metrics and "validation" not in record.data.rows:
+            session.result("Validation is out of fold: by the members that left each row out.")
+        if record.settings["preprocess"].get("scale_target"):
+            session.result("The loss is on the standardised target, the rest in its own units.")
+        session.result("\n".join(["", *verdict, ""]) if verdict else "")
+        kept = f", kept epoch {record.kept_epoch}" if record.kept_epoch != record.epochs else ""
+        session.result(f"Trained {record.epochs:,} epochs in {record.seconds['fit']:.1f} s{kept}.")
+        session.result(f"Run:    {run.path}")
+        if (run.path / folder.REPORT).exists():
+            session.result(f"Report: {run.path / folder.REPORT}")

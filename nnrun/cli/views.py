@@ -1,0 +1,102 @@
+"""A run's data, model and scores as tables for the terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Group
+from rich.table import Table
+
+from nnrun.cli.session import printable
+
+if TYPE_CHECKING:
+    from nnrun.runs.folder import Metrics
+    from nnrun.runs.record import DataSummary, RunRecord
+
+_ROWS_SHOWN = 40
+
+
+def number(value: float) -> str:
+    """Four significant digits, without an exponent where a person would not write one."""
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:#.4g}"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1) -> Table:
+    """The columns after the first `text_columns` hold figures, and are set to the right."""
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for index, name in enumerate(header):
+        is_text = index < text_columns
+        grid.add_column(printable(name), justify="left" if is_text else "right", overflow="fold")
+    for row in rows:
+        grid.add_row(*(printable(cell).replace("\n", " ") for cell in row))
+    return grid
+
+
+def _shortened(rows: list[Sequence[object]]) -> list[Sequence[object]]:
+    more = len(rows) - _ROWS_SHOWN
+    return [*rows[:_ROWS_SHOWN], [f"and {more} more"]] if more > 1 else rows
+
+
+def data_lines(data: DataSummary) -> list[str]:
+    task = f"{len(data.classes)} classes" if data.classes else "regression"
+    sizes = ", ".join(f"{count:,} {part}" for part, count in data.rows.items())
+    shape = "x".join(map(str, data.input_shape))
+    inputs = f"{len(data.columns)} columns as {shape} inputs" if data.columns else f"shape {shape}"
+    filled = sum(column.filled for column in data.columns)
+    lines = [
+        f"{data.source}: {', '.join(data.targets)} ({task}) from {inputs}"
+        + (f", {filled:,} cells filled" if filled else ""),
+        f"Rows: {sizes} ({data.split})",
+    ]
+    for reason in dict.fromkeys(data.left_out.values()):
+        names = [name for name, why in data.left_out.items() if why == reason]
+        shown = ", ".join(names[:10]) + (f" and {len(names) - 10} more" if names[10:] else "")
+        lines.append(f"Left out: {shown} ({reason})")
+    return lines + data.notes
+
+
+def data_view(data: DataSummary) -> Group:
+    parts: list[Table | str] = []
+    if data.columns:
+        rows = [(c.name, c.kind, c.detail, c.inputs, f"{c.filled:,}") for c in data.columns]
+        header = ["Column", "Type", "In the training rows", "Inputs", "Filled"]
+        parts += ["", table(header, _shortened(list(rows)), text_columns=3)]
+    if data.classes:
+        total = sum(data.rows.values())
+        shares = [
+            [label, *(f"{n:,}" for n in counts.values()), f"{sum(counts.values()) / total:.1%}"]
+            for label, counts in data.classes.items()
+        ]
+        parts += ["", table(["Class", *data.rows, "share"], _shortened(list(shares)))]
+    return Group(*parts)
+
+
+def model_view(record: RunRecord) -> Group:
+    fit = record.settings["fit"]
+    layers = record.layers
+    if "model" not in record.settings:
+        layers = [layer for layer in layers if layer.parameters]
+    rows = [
+        (layer.name, layer.type, "x".join(map(str, layer.shape)), f"{layer.parameters:,}")
+        for layer in layers
+    ]
+    rate = fit["learning_rate"]
+    stops = any(callback["type"] == "EarlyStopping" for callback in fit["callbacks"])
+    summary = (
+        f"{record.parameters:,} parameters; {fit['loss']['type']}, {fit['optimizer']['type']} at "
+        f"{rate['type'] if isinstance(rate, dict) else f'{rate:g}'}, batch {fit['batch_size']}, "
+        f"{'up to ' if stops else ''}{fit['epochs']:,} epochs"
+    )
+    header = ["Layer", "Type", "Output", "Parameters"]
+    return Group("", table(header, _shortened(list(rows)), text_columns=2), summary, "")
+
+
+def scores_view(metrics: Metrics) -> Table:
+    names = dict.fromkeys(name for scores in metrics.values() for name in scores)
+    rows = [
+        [name, *(number(scores[name]) if name in scores else "-" for scores in metrics.values())]
+        for name in names
+    ]
+    return table(["Score", *metrics], rows)

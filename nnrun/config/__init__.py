@@ -1,0 +1,1 @@
+"""Configs: YAML with line numbers, `extends`, overrides and a strict schema."""

@@ -1,0 +1,305 @@
+"""Every setting of a config. The docstrings become the reference and the editor schema."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    model_validator,
+)
+
+from nnrun import limits
+from nnrun.config.draft import Origins
+
+# A Keras class by name, with its arguments: {"type": "Dense", "units": 10}.
+KerasSpec = dict[str, Any]
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | float) else value
+
+
+def _share_or_count(value: float) -> float:
+    if value < 0 or value == 1 or (value > 1 and value != int(value)):
+        raise ValueError("Give a share below 1, such as 0.2, a whole number of rows above 1, or 0.")
+    return value if 0 < value < 1 else int(value)
+
+
+def _folder_name(name: str) -> str:
+    if not name.isprintable() or name.startswith(".") or set(name) & set('/\\:*?"<>|'):
+        raise ValueError('The name becomes a folder: use no leading dot and none of /\\:*?"<>|.')
+    return name
+
+
+def _web_address(url: str) -> str:
+    if not url.startswith(("https://", "http://")):
+        raise ValueError("Give an http:// or https:// address. A local file belongs in `path`.")
+    return url
+
+
+Names = Annotated[list[str], BeforeValidator(_as_list)]
+Size = Annotated[int | float, AfterValidator(_share_or_count)]
+Count = Annotated[int, Field(ge=1, le=10**15)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Scale = Literal["standard", "minmax", "robust", "none"]
+Task = Literal["classification", "regression"]
+ColumnKind = Literal["number", "category", "boolean", "date"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+
+class Reading(Section):
+    """How a table's text is read. `predict` and `evaluate` take these through `--set` too."""
+
+    names: Names | None = None
+    """The column names of a file that has no header."""
+    encoding: str | None = None
+    """The file's encoding where it is not UTF-8, such as `cp1252`."""
+    sheet: str | None = None
+    """The sheet of a workbook."""
+    missing: Names = []
+    """More spellings of a missing cell, such as `?` or `-999`."""
+    separator: str | None = None
+    """The character between fields, where the file leaves it in doubt."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, for numbers such as `1,234` that can be read in two ways."""
+    date_order: Literal["dmy", "mdy"] | None = None
+    """Day or month first, for dates such as `03/04/2024`."""
+
+
+class Table(Reading):
+    """A table of your own: CSV, TSV, aligned text, Excel, Parquet or JSON Lines."""
+
+    type: Literal["table"] = "table"
+    path: Path
+    """The file, relative to the config."""
+    target: Annotated[Names, Field(min_length=1)]
+    """The column to predict, or a list of number columns."""
+    url: Annotated[str, AfterValidator(_web_address)] | None = None
+    """Downloaded to `path` once, if that file is absent."""
+    test_path: Path | None = None
+    """A second file that holds the test rows."""
+    features: Annotated[Names, Field(min_length=1)] | None = None
+    """The input columns. Default: all but ids, free text, constants and likely leaks."""
+    ignore: Names = []
+    """Columns to leave out."""
+    id: Names | None = None
+    """Columns copied into predictions. Default: those that look like ids."""
+    task: Task | None = None
+    """Default: inferred from the target."""
+    columns: dict[str, ColumnKind] = {}
+    """Column types, where inference is wrong. A column named here is always used."""
+
+
+class Parity(Section):
+    """The numbers 1 to `count`, as `even` or `odd`."""
+
+    type: Literal["parity"]
+    count: Annotated[Count, Field(ge=2)] = 100_000
+    """How many numbers."""
+    base: Annotated[int, Field(ge=2, le=1000)] = 10
+    """The base of `last_digit` and `digits`."""
+    features: Annotated[
+        list[Literal["number", "last_digit", "digits", "bits"]],
+        BeforeValidator(_as_list),
+        Field(min_length=1),
+    ] = ["number", "last_digit"]
+    """The inputs that are derived from each number."""
+    columns: dict[str, Literal["number", "category"]] = {}
+    """Input types, such as `{last_digit: category}`. Default: numbers."""
+
+
+class Spiral(Section):
+    """Points `x`, `y` on interleaved spiral arms, one class to an arm."""
+
+    type: Literal["spiral"]
+    count: Annotated[Count, Field(ge=2)] = 1500
+    """How many points."""
+    classes: Annotated[int, Field(ge=2, le=100)] = 3
+    """How many arms."""
+    turns: Annotated[float, Field(gt=0, le=100)] = 1.0
+    """How often an arm goes round."""
+    noise: Annotated[float, Field(ge=0, le=100)] = 0.04
+    """The deviation of a point from its arm. The spiral's radius is 1."""
+
+
+class FashionMnist(Section):
+    """Zalando's 70,000 grey 28x28 pictures of clothes, with their official test set."""
+
+    type: Literal["fashion_mnist"]
+    path: Path | None = None
+    """A folder for the four `.gz` files. Default: data/, the user's cache or Debian's package."""
+    url: Annotated[str, AfterValidator(_web_address)] = (
+        "https://storage.googleapis.com/tensorflow/tf-keras-datasets/"
+    )
+    """Where absent files are downloaded from."""
+
+
+class Images(Section):
+    """A folder with a subfolder of images for each class."""
+
+    type: Literal["images"]
+    path: Path
+    """The folder, relative to the config."""
+    test_path: Path | None = None
+    """A second such folder that holds the test images."""
+    size: tuple[Count, Count] | None = None
+    """Height and width to resize to. Default: the usual size, at most 64 on its longer side."""
+    color_mode: Literal["grayscale", "rgb"] | None = None
+    """Default: `rgb` if any image has colour."""
+
+
+class Arrays(Section):
+    """A NumPy `.npz` file with `x` and `y`, or `x_train`, `y_train`, `x_test` and `y_test`."""
+
+    type: Literal["arrays"]
+    path: Path
+    """The file, relative to the config."""
+    test_path: Path | None = None
+    """A second such file that holds the test rows."""
+    inputs: str = "x"
+    """The name of the input array. Its first axis is the row."""
+    target: str = "y"
+    """The name of the target array."""
+    task: Task | None = None
+    """Default: inferred from the target."""
+
+
+Source = Table | Parity | Spiral | FashionMnist | Images | Arrays
+
+
+class Split(Section):
+    """Which rows are held out. The default is shuffled, and stratified for classes."""
+
+    test: Size | None = None
+    """A share of all rows, or a row count. Default: 0.2, or the data set's own test part."""
+    validation: Size | None = None
+    """A share of the rest, or a row count. Default: 0.2; the default table model needs none."""
+    seed: Seed | None = None
+    """Seeds the split alone. Default: `seed`."""
+    stratify: bool = True
+    """Keep the share of each class in every part of a shuffled split."""
+    group: str | None = None
+    """A column, such as a patient's id, whose equal values stay in one part."""
+    time: str | None = None
+    """A date or number column. The latest rows are held out."""
+    shuffle: bool = True
+    """`false` holds out rows by file order."""
+    hold_out: Literal["last", "first"] = "last"
+    """Which end of the file `shuffle: false` holds out."""
+
+    @model_validator(mode="after")
+    def _one_method(self) -> Self:
+        if self.group and self.time:
+            raise ValueError("Split by `group` or by `time`, not both.")
+        if self.hold_out == "first" and (self.shuffle or self.time):
+            raise ValueError("`hold_out: first` is for file order. Add `shuffle: false`.")
+        return self
+
+    @property
+    def is_ordered(self) -> bool:
+        return bool(self.time) or not self.shuffle
+
+
+class Preprocess(Section):
+    """Fitted on the training rows alone, and saved with the run."""
+
+    scale: Scale = "standard"
+    """How numbers and pixels are scaled. `robust` uses the median and interquartile range."""
+    feature_range: tuple[float, float] = (0.0, 1.0)
+    """The range of `minmax`."""
+    columns: dict[str, Scale] = {}
+    """Another scaling for single columns, such as `{income: robust}`."""
+    max_categories: Annotated[int, Field(ge=1, le=100_000)] = 64
+    """A category column's most frequent values get an input each; the rest share one."""
+    scale_target: bool | None = None
+    """Standardise a regression target. Default: yes, unless the loss or output forbids it."""
+
+    @model_validator(mode="after")
+    def _rising_range(self) -> Self:
+        if self.feature_range[0] >= self.feature_range[1]:
+            raise ValueError("Write `feature_range` as [low, high], such as [-1, 1].")
+        return self
+
+
+class Model(Section):
+    """The network. Leave it out to get the default for the data."""
+
+    layers: Annotated[list[KerasSpec], Field(min_length=1, max_length=limits.LAYERS)]
+    """The whole stack, output layer included: `{type: Dense, units: 10, activation: relu}`."""
+
+
+class Fit(Section):
+    """The arguments of Keras's `compile` and `fit`, by their Keras names."""
+
+    optimizer: KerasSpec | None = None
+    """A name, or `{type: SGD, momentum: 0.9}`. Default: Adam."""
+    learning_rate: Annotated[float, Field(ge=0)] | KerasSpec | None = None
+    """A number or a schedule: `{type: CosineDecay, initial_learning_rate: 0.01}`."""
+    loss: KerasSpec | None = None
+    """A name, or `{type: Huber, delta: 2}`. Default: cross-entropy, or `mse`."""
+    metrics: list[KerasSpec] | None = None
+    """Followed each epoch. Default: `accuracy` and `f1`, or `rmse`."""
+    epochs: Count | None = None
+    """Default: up to 200, with early stopping."""
+    batch_size: Count | None = None
+    """Default: 32; the default models choose by the size of the data."""
+    shuffle: bool = True
+    """Give each epoch a new row order."""
+    class_weight: Literal["balanced"] | dict[str, Annotated[float, Field(ge=0)]] | None = None
+    """`balanced`, or a weight for each label: `{yes: 3}`."""
+    sample_weight: str | None = None
+    """A column (or array) that weights each row's loss."""
+    steps_per_epoch: Count | None = None
+    """Batches in an epoch. The next epoch goes on where this one ended."""
+    validation_steps: Count | None = None
+    """Validate each epoch on this many batches alone."""
+    validation_freq: Count = 1
+    """Validate every so many epochs."""
+    verbose: Annotated[int, Field(ge=0, le=2)] = 1
+    """0: no progress. 1: a progress bar, or a few lines in a pipe. 2: a line for each epoch."""
+    callbacks: list[KerasSpec] | None = None
+    """`EarlyStopping` (keeps the best weights by default), `ReduceLROnPlateau`, `TensorBoard`."""
+    threads: Annotated[int, Field(ge=1, le=limits.THREADS)] | None = None
+    """CPU threads. Default: one for a small model, on which more are slower; else all."""
+
+
+class Config(Section):
+    """An experiment. Only `dataset` is required."""
+
+    name: Annotated[str, Field(min_length=1, max_length=120), AfterValidator(_folder_name)]
+    """The folder under outputs/ that holds the runs. Default: the file's stem."""
+    seed: Seed = 0
+    """Seeds the split, the weights, dropout and the row order."""
+    dataset: Annotated[Source, Field(discriminator="type")]
+    split: Split = Split.model_construct()
+    preprocess: Preprocess = Preprocess.model_construct()
+    model: Model | None = None
+    fit: Fit = Fit.model_construct()
+
+    _origins: Origins = PrivateAttr(default_factory=Origins)
+
+    def place(self, key: str) -> str:
+        """Where a dotted key was written, as an error names it: `a.yaml:14  fit.epochs`."""
+        return self._origins.place(tuple(int(p) if p.isdecimal() else p for p in key.split(".")))
+
+    def changed(self, section: str, **settings: Any) -> Config:
+        """A copy with some settings of one section replaced. They are not validated."""
+        replaced = getattr(self, section).model_copy(update=settings)
+        return self.model_copy(update={section: replaced})

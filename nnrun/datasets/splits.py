@@ -1,0 +1,168 @@
+"""Which rows train, which validate and which test."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nnrun.config.schema import Config
+from nnrun.errors import refusal, suggest
+from nnrun.seeds import Stream, generator
+from nnrun.tables.columns import infer_type, parse_categories, parse_numbers
+from nnrun.tables.raw import RawTable
+
+DEFAULT_SHARE = 0.2
+_FEWEST_TRAINING_ROWS = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Ascending positions in the data set's pool."""
+
+    train: np.ndarray
+    validation: np.ndarray
+    test: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Splitter:
+    """Holds out rows in the way that `split` asks for. Its arrays have a value for each row."""
+
+    config: Config
+    classes: np.ndarray | None = None
+    groups: np.ndarray | None = None
+    times: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, config: Config, table: RawTable, classes: np.ndarray | None) -> Splitter:
+        return cls(
+            config,
+            classes if config.split.stratify else None,
+            _groups(config, table) if config.split.group else None,
+            _times(config, table) if config.split.time else None,
+        )
+
+    def split(self, rows: np.ndarray, test: float, validation: float) -> Split:
+        rest, test_rows = self.hold_out(rows, test, "test")
+        return Split(*self.hold_out(rest, validation, "validation"), test_rows)
+
+    def hold_out(self, rows: np.ndarray, size: float, part: str) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that are kept, and those held out: a share of them, or a count."""
+        if size == 0:
+            return rows, rows[:0]
+        count = int(size) if size > 1 else max(1, round(size * len(rows)))
+        order = self.ranked(rows, stream=int(part == "test"))
+        if 0 < count < len(rows):
+            count = self._nearest_clean_cut(order, count, part)
+        if len(rows) - count < _FEWEST_TRAINING_ROWS:
+            raise refusal(
+                self.config.place(f"split.{part}"),
+                f"Holding out {count:,} of {len(rows):,} rows leaves too few to train on. Hold out "
+                "fewer, or get more data.",
+            )
+        return np.sort(order[count:]), np.sort(order[:count])
+
+    def ranked(self, rows: np.ndarray, stream: int = 0) -> np.ndarray:
+        """The rows in the order in which they would be held out."""
+        split = self.config.split
+        random = self._random(stream)
+        if self.times is not None:
+            return rows[np.argsort(self.times[rows], kind="stable")][::-1]
+        if self.groups is not None:
+            # Groups are numbered as they first appear in the file.
+            groups = np.arange(self.groups.max() + 1)
+            rank = random.permutation(groups) if split.shuffle else groups
+            order = rows[np.argsort(rank[self.groups[rows]], kind="stable")]
+        elif split.shuffle:
+            order = random.permutation(rows)
+            return order if self.classes is None else order[_spread_evenly(self.classes[order])]
+        else:
+            order = rows
+        return order if split.hold_out == "first" else order[::-1]
+
+    def folds(self, rows: np.ndarray, count: int) -> np.ndarray:
+        """A fold for each row, with groups whole or classes even. There may be fewer folds."""
+        random = self._random(stream=2)
+        if self.groups is not None:
+            _, members, sizes = np.unique(
+                self.groups[rows], return_inverse=True, return_counts=True
+            )
+            fold_of, filled = np.empty(len(sizes), np.int64), np.zeros(count, np.int64)
+            for group in np.lexsort((random.random(len(sizes)), -sizes)):
+                fold_of[group] = emptiest = filled.argmin()
+                filled[emptiest] += sizes[group]
+            return fold_of[members]
+        order = random.permutation(len(rows))
+        if self.classes is not None:
+            order = order[np.argsort(self.classes[rows][order], kind="stable")]
+        return np.argsort(order) % count
+
+    def _random(self, stream: int) -> np.random.Generator:
+        seed = self.config.seed if self.config.split.seed is None else self.config.split.seed
+        return generator(seed, Stream.SPLIT, stream)
+
+    def _nearest_clean_cut(self, order: np.ndarray, count: int, part: str) -> int:
+        """A group, or the rows of one moment, may not lie on both sides."""
+        together = self.groups if self.times is None else self.times
+        if together is None:
+            return count
+        cuts = np.flatnonzero(np.diff(together[order])) + 1
+        if not len(cuts):
+            key = "group" if self.times is None else "time"
+            raise refusal(
+                self.config.place(f"split.{key}"),
+                f"The column has too few distinct values to hold out {part} rows. Choose another "
+                f"column, or set `split.{part}: 0`.",
+            )
+        return int(cuts[np.abs(cuts - count).argmin()])
+
+
+def _spread_evenly(classes: np.ndarray) -> np.ndarray:
+    """An order in which every leading stretch has the classes in proportion.
+
+    One row of each class comes last, so that even the rarest class is trained on.
+    """
+    by_class = np.argsort(classes, kind="stable")
+    counts = np.bincount(classes)
+    rank = np.empty(len(classes))
+    rank[by_class] = np.arange(len(classes)) - np.repeat(np.cumsum(counts) - counts, counts)
+    size = counts[classes]
+    return np.argsort(np.where(rank == size - 1, 2, (rank + 0.5) / size), kind="stable")
+
+
+def column_for(config: Config, table: RawTable, key: str, name: str | None) -> str:
+    """The table's spelling of the column that a setting names."""
+    if (spelling := table.find(name or "")) is None:
+        advice = suggest(name or "", table.names)
+        raise refusal(config.place(key), f'{table.source} has no column "{name}". {advice}')
+    return spelling
+
+
+def _groups(config: Config, table: RawTable) -> np.ndarray:
+    name = column_for(config, table, "split.group", config.split.group)
+    codes = parse_categories(table, name).codes
+    _require_filled(table, name, codes < 0, "group")
+    return codes
+
+
+def _times(config: Config, table: RawTable) -> np.ndarray:
+    name = column_for(config, table, "split.time", config.split.time)
+    if (column_type := infer_type(table, name)).kind not in ("date", "number"):
+        raise refusal(
+            config.place("split.time"),
+            f'"{name}" holds neither dates nor numbers. Choose another column, or split by file '
+            "order with `shuffle: false`.",
+        )
+    times = parse_numbers(table, name, column_type)
+    _require_filled(table, name, ~np.isfinite(times), "time")
+    return times
+
+
+def _require_filled(table: RawTable, name: str, is_empty: np.ndarray, key: str) -> None:
+    if is_empty.any():
+        raise refusal(
+            table.place(int(is_empty.argmax()), name),
+            f"`split.{key}` needs a value in every row, and {is_empty.sum():,} have none. Fill or "
+            "remove them.",
+        )

@@ -1,0 +1,72 @@
+"""Keras's own callbacks, checked before training, with state that can be saved."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from nnrun.engine.failures import blaming
+from nnrun.engine.jobs import Logs, Spec
+from nnrun.engine.objects import make
+from nnrun.errors import refusal, suggest
+
+_STATE = ("best", "best_epoch", "cooldown_counter", "stopped_epoch", "wait")
+
+
+class Callbacks:
+    def __init__(
+        self, specs: list[Spec], model: keras.Model, rises_when_better: dict[str, bool]
+    ) -> None:
+        self._all = [
+            _make(f"fit.callbacks.{index}", spec, rises_when_better)
+            for index, spec in enumerate(specs)
+        ]
+        self._model = model
+        stoppers = (each for each in self._all if getattr(each, "restore_best_weights", False))
+        self.keeper: keras.callbacks.EarlyStopping | None = next(stoppers, None)
+
+    def begin(self, folder: Path) -> None:
+        self._model.stop_training = False
+        for callback in self._all:
+            if isinstance(callback, keras.callbacks.TensorBoard):
+                callback.log_dir = str(folder / callback.log_dir)
+            callback.set_model(self._model)
+            callback.on_train_begin()
+
+    def end_epoch(self, epoch: int, logs: Logs) -> None:
+        for callback in self._all:
+            callback.on_epoch_end(epoch, dict(logs))
+
+    def end(self) -> None:
+        for callback in self._all:
+            callback.on_train_end()
+
+    def state(self) -> list[dict[str, Any]]:
+        return [
+            {name: getattr(callback, name) for name in _STATE if hasattr(callback, name)}
+            for callback in self._all
+        ]
+
+    def restore(self, state: list[dict[str, Any]]) -> None:
+        for callback, values in zip(self._all, state, strict=True):
+            vars(callback).update({name: values[name] for name in _STATE if name in values})
+
+
+def _make(place: str, spec: Spec, rises_when_better: dict[str, bool]) -> keras.callbacks.Callback:
+    if spec["type"] != "TensorBoard":
+        monitor = spec.get("monitor", "val_loss")
+        if monitor not in rises_when_better:
+            advice = suggest(monitor, rises_when_better)
+            if monitor.startswith("val_") and "val_loss" not in rises_when_better:
+                advice = "There are no validation rows: set `split.validation`, or `monitor: loss`."
+            elif f"val_{monitor.removeprefix('val_')}" not in advice:
+                advice = f"Add the metric to `fit.metrics`, or follow another. {advice}"
+            raise refusal(place, f'The history has no "{monitor}" to monitor. {advice}')
+        if spec.get("mode", "auto") == "auto":
+            spec = spec | {"mode": "max" if rises_when_better[monitor] else "min"}
+        elif spec["mode"] not in ("min", "max"):
+            raise refusal(f"{place}.mode", "Choose from: auto, min, max.")
+    with blaming(place, "Check the callback's arguments."):
+        return make("callback", spec)

@@ -1,0 +1,127 @@
+"""The caller's handle on an engine process.
+
+TensorFlow lives in a child process, so that it loads while the caller reads data, its chatter
+and global state stay out of the caller, a crash costs one run only, and Ctrl-C acts at once.
+"""
+
+from __future__ import annotations
+
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import IO, Any, Self
+
+from nnrun.errors import RunError
+
+CANCEL = "cancel"
+
+_ENVIRONMENT = {
+    "KERAS_BACKEND": "tensorflow",
+    "TF_CPP_MIN_LOG_LEVEL": "2",
+    # Twice as fast on convolutions and no slower elsewhere, but TensorFlow's default only on
+    # some processors.
+    "TF_ENABLE_ONEDNN_OPTS": "1",
+    # NumPy does no heavy work there, and its idle threads would spin on the caller's core.
+    "OPENBLAS_NUM_THREADS": "1",
+}
+
+
+class Engine:
+    """Runs the methods of `tasks.Tasks`, one at a time, and stays warm between them."""
+
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+        self._log: IO[bytes] | None = None
+        self._turn = threading.Lock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def pid(self) -> int | None:
+        return self._process.pid if self._process else None
+
+    def start(self) -> Self:
+        """Begin to load TensorFlow, without waiting for it."""
+        if self._process is None or self._process.poll() is not None:
+            self.close()
+            self._log = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the process
+            self._process = subprocess.Popen(
+                # -P: a keras.py in the working directory must not stand in for Keras.
+                [sys.executable, "-P", "-m", "nnrun.engine.worker"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._log,
+                env=os.environ | _ENVIRONMENT,
+                # Ctrl-C goes to the caller alone. The child ends when its input closes.
+                start_new_session=True,
+            )
+        return self
+
+    def close(self) -> None:
+        """End the process at once. The next call starts another."""
+        process, log, self._process, self._log = self._process, self._log, None, None
+        if process:
+            process.kill()
+            for stream in filter(None, (process.stdin, process.stdout, log)):
+                with suppress(OSError):
+                    stream.close()
+            process.wait()
+
+    def call(self, task: str, *args: Any, on_event: Callable[[Any], None] | None = None) -> Any:
+        """Run a task. An exception from `on_event` cancels it, and is then raised here."""
+        with self._turn:
+            self.start()
+            process, log = self._process, self._log
+            assert process and process.stdin and process.stdout and log
+            try:
+                result, error = _converse(process.stdin, process.stdout, (task, args), on_event)
+            except (EOFError, OSError, ValueError, pickle.UnpicklingError) as broken:
+                raise RunError(_obituary(process, log)) from broken
+            except BaseException:
+                self.close()
+                raise
+        if error:
+            raise error
+        return result
+
+
+def send(stream: IO[bytes], message: Any) -> None:
+    pickle.dump(message, stream, protocol=5)
+    stream.flush()
+
+
+def _converse(
+    requests: IO[bytes], replies: IO[bytes], request: Any, on_event: Callable[[Any], None] | None
+) -> tuple[Any, Exception | None]:
+    send(requests, request)
+    objection = None
+    while (reply := pickle.load(replies))[0] == "event":
+        try:
+            if on_event and not objection:
+                on_event(reply[1])
+        except Exception as error:
+            objection = error
+            send(requests, CANCEL)
+    kind, value = reply
+    return value, objection or (value if kind == "error" else None)
+
+
+def _obituary(process: subprocess.Popen[bytes], log: IO[bytes]) -> str:
+    process.kill()
+    if process.wait() == -9:
+        return (
+            "The training process was killed, perhaps for lack of memory. Try a smaller "
+            "`fit.batch_size` or model, or fewer jobs at once."
+        )
+    log.seek(0)
+    last_words = "\n".join(log.read().decode(errors="replace").strip().splitlines()[-3:])
+    return f"TensorFlow's process ended with status {process.returncode}:\n{last_words}"

@@ -1,0 +1,39 @@
+"""Keras's and TensorFlow's exceptions as short messages."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import tensorflow as tf
+
+from nnrun.errors import InputError, RunError, refusal
+
+
+def gist(error: BaseException) -> str:
+    """The sentence of an error that matters, without colours, node dumps and argument lists."""
+    text = re.sub(r"\x1b\[\d+m", "", str(getattr(error, "message", error)))
+    text = re.split(r"Arguments received by|Call arguments received|\[\[\{\{node", text)[0]
+    text = re.sub(r"Exception encountered when calling .*", "", text)
+    if isinstance(error, tf.errors.OpError):
+        text = text.strip().rpartition("\n\n")[2]
+    text = " ".join(text.split()).rstrip(".") or type(error).__name__
+    return f"{text[:400]}."
+
+
+@contextmanager
+def blaming(key: str, remedy: str) -> Iterator[None]:
+    """Take what Keras objects to as the fault of a config key."""
+    try:
+        yield
+    except (InputError, MemoryError, tf.errors.ResourceExhaustedError):
+        raise
+    except Exception as error:
+        raise refusal(key, f"Keras says: {gist(error)}\n{remedy}") from error
+
+
+def explain_failure(error: Exception) -> RunError:
+    if isinstance(error, MemoryError | tf.errors.ResourceExhaustedError):
+        return RunError("Memory ran out. Try a smaller `fit.batch_size` or a smaller model.")
+    return RunError(f"TensorFlow stopped: {gist(error)} Add --debug to see where.")

@@ -1,0 +1,55 @@
+"""The metrics of an epoch, taken once from its gathered outputs instead of at every step."""
+
+from __future__ import annotations
+
+import keras
+import numpy as np
+
+from nnrun.engine.failures import blaming
+from nnrun.engine.jobs import Logs, TrainJob
+from nnrun.engine.objects import make
+from nnrun.errors import refusal
+from nnrun.scores import HIGHER_IS_BETTER, SCORERS, class_probabilities
+
+
+class EpochMetrics:
+    def __init__(self, job: TrainJob, units: int) -> None:
+        self._job = job
+        self._keras: dict[str, keras.Metric] = {}
+        self.rises_when_better: dict[str, bool] = {"loss": False}
+        for index, spec in enumerate(job.fit.metrics):
+            name, place = spec["type"], f"fit.metrics.{index}"
+            rises = name in HIGHER_IS_BETTER
+            if name not in SCORERS:
+                with blaming(place, "Choose a metric that suits the output layer."):
+                    metric = make("metric", spec)
+                    self._measure(metric, job.parts["train"].truth[:1], np.ones((1, units), "f"))
+                name, rises = metric.name, getattr(metric, "_direction", None) == "up"
+                self._keras[name] = metric
+            if name in self.rises_when_better:
+                raise refusal(place, f'There are two metrics named "{name}". Rename or remove one.')
+            self.rises_when_better[name] = rises
+
+    def __call__(self, truth: np.ndarray, outputs: np.ndarray) -> Logs:
+        """Regression is scored in the target's own units."""
+        if self._job.target_scaling is not None:
+            center, spread = self._job.target_scaling
+            outputs = predicted = outputs * spread + center
+        else:
+            predicted = class_probabilities(outputs)
+        return {
+            name: self._measure(self._keras[name], truth, outputs)
+            if name in self._keras
+            else SCORERS[name](truth, predicted)
+            for name in self.rises_when_better
+            if name != "loss"
+        }
+
+    def _measure(self, metric: keras.Metric, truth: np.ndarray, outputs: np.ndarray) -> float:
+        takes_codes = "Sparse" in type(metric).__name__ or getattr(metric, "sparse_y_true", False)
+        if self._job.classes and not takes_codes:
+            units = outputs.shape[1]
+            truth = truth[:, None] == (1 if units == 1 else np.arange(units))
+        metric.reset_state()
+        metric.update_state(truth.astype(np.float32), outputs.astype(np.float32))
+        return float(np.mean(metric.result()))

@@ -1,0 +1,56 @@
+"""What a network needs, in memory and threads, from its structure alone."""
+
+from __future__ import annotations
+
+import math
+
+from nnrun.engine.jobs import LayerFacts, NetworkFacts, TrainJob
+from nnrun.limits import require_memory
+
+# Below this many multiplications in a step's largest operation, waking a second thread costs
+# more than it saves.
+_MULTIPLICATIONS_FOR_THREADS = 100_000_000
+# Weights, gradients, two optimizer slots, their average, the best ones and a checkpoint's copy.
+_COPIES_OF_WEIGHTS = 8
+# Outputs before and after the activation, and their gradients.
+_COPIES_OF_ACTIVATIONS = 4
+_APPLIED_AT_EACH_POSITION = ("Conv", "Dense", "TimeDistributed", "Attention")
+
+
+def size_up(job: TrainJob, layers: list[LayerFacts]) -> NetworkFacts:
+    """Refuses a network or a batch that cannot fit in memory."""
+    train = job.parts["train"]
+    parameters = sum(layer.parameters for layer in layers)
+    values = math.prod(train.inputs.shape[1:]) + sum(math.prod(layer.shape) for layer in layers)
+    batch = min(job.fit.batch_size, len(train))
+
+    largest = max(range(len(layers)), key=lambda index: layers[index].parameters)
+    require_memory(
+        needed := 4 * _COPIES_OF_WEIGHTS * parameters,
+        f"model.layers.{largest}" if job.layers else "dataset",
+        f"Training {parameters:,} parameters",
+        "Use fewer `units` or `filters`." if job.layers else "Use fewer columns.",
+    )
+    require_memory(
+        needed := needed + 4 * _COPIES_OF_ACTIVATIONS * values * batch,
+        "fit.batch_size",
+        f"A batch of {batch:,} rows, each of {values:,} numbers in this model,",
+        "Use a smaller batch or smaller layers.",
+    )
+    rows = job.fit.steps_per_epoch * batch if job.fit.steps_per_epoch else len(train)
+    require_memory(
+        needed + 16 * rows * layers[-1].shape[-1],
+        "fit.steps_per_epoch",
+        f"Scoring an epoch of {rows:,} rows",
+        "Take fewer steps in an epoch.",
+    )
+    is_large = batch * max(map(_multiplications, layers)) >= _MULTIPLICATIONS_FOR_THREADS
+    threads = job.fit.threads or (job.cores if is_large else 1)
+    return NetworkFacts(layers, parameters, values, threads)
+
+
+def _multiplications(layer: LayerFacts) -> int:
+    is_repeated = layer.type != "EinsumDense" and any(
+        word in layer.type for word in _APPLIED_AT_EACH_POSITION
+    )
+    return layer.parameters * (math.prod(layer.shape[:-1]) if is_repeated else 1)

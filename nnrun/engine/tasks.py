@@ -1,0 +1,90 @@
+"""What the engine process can be asked to do."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from nnrun.engine import convert
+from nnrun.engine.ensemble import build_ensemble, with_members
+from nnrun.engine.jobs import Event, Fitted, NetworkFacts, OtherThreadsNeeded, TrainJob
+from nnrun.engine.model_file import load_model, save_model
+from nnrun.engine.network import Network, build_stack, describe
+from nnrun.engine.sizing import size_up
+from nnrun.engine.trainer import Trainer
+from nnrun.seeds import Stream, generator
+
+
+class Tasks:
+    """`set_up` and `fit`, or `load`, leave a model that the other tasks use."""
+
+    def __init__(self, report: Callable[[Event], None]) -> None:
+        self._report = report
+        self._threads: int | None = None
+        self._trainer: Trainer | None = None
+        self._model: keras.Model = None
+        self._forward: Callable[[np.ndarray], tf.Tensor] | None = None
+        # The user's keras.json must not change the numbers.
+        keras.config.set_floatx("float32")
+        keras.config.set_epsilon(1e-7)
+        keras.config.set_image_data_format("channels_last")
+        keras.config.disable_traceback_filtering()
+        tf.debugging.disable_traceback_filtering()
+        tf.config.experimental.enable_op_determinism()
+
+    def set_up(self, job: TrainJob) -> NetworkFacts:
+        """Build and trace the job's network. A problem's place is a bare config key."""
+        self._trainer = self._model = self._forward = None
+        keras.utils.clear_session(free_memory=False)
+        # In a graph that never runs, no weight is allocated and no thread started.
+        with tf.Graph().as_default():
+            facts = size_up(job, describe(_build(job, is_sketch=True).training))
+        self._use_threads(facts.threads)
+        keras.utils.clear_session(free_memory=False)  # layer names count from the start again
+        keras.utils.set_random_seed(int(generator(job.seed, Stream.WEIGHTS).integers(2**31)))
+        network = _build(job)
+        self._model = network.inference
+        job = job if job.layers else with_members(job, network)
+        self._trainer = Trainer(job, network.training, facts.values_per_row)
+        return replace(facts, history_columns=self._trainer.history_columns)
+
+    def fit(self, checkpoint: Path) -> Fitted:
+        trainer, self._trainer = self._trainer, None
+        assert trainer
+        return trainer.fit(checkpoint, self._report)
+
+    def save(self, path: Path) -> None:
+        save_model(self._model, path)
+
+    def load(self, path: Path, threads: int) -> None:
+        self._use_threads(self._threads or threads)
+        self._model, self._forward = load_model(path), None
+
+    def forward(self, inputs: np.ndarray) -> np.ndarray:
+        self._forward = self._forward or convert.forward_function(self._model)
+        return self._forward(inputs).numpy()
+
+    def to_onnx(self) -> bytes:
+        return convert.to_onnx(self._model)
+
+    def export(self, format: str, path: Path, inputs: np.ndarray) -> np.ndarray:
+        """Write the model in a format of TensorFlow's, and run the inputs through that file."""
+        return convert.EXPORTERS[format](self._model, path, inputs)
+
+    def _use_threads(self, threads: int) -> None:
+        if self._threads is None:
+            tf.config.threading.set_intra_op_parallelism_threads(threads)
+            # A step is a chain of operations, so a second runner would only wait.
+            tf.config.threading.set_inter_op_parallelism_threads(1)
+            self._threads = threads
+        elif threads != self._threads:
+            raise OtherThreadsNeeded
+
+
+def _build(job: TrainJob, is_sketch: bool = False) -> Network:
+    return build_stack(job) if job.layers else build_ensemble(job, is_sketch)

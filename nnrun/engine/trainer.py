@@ -1,0 +1,207 @@
+"""Epochs: train, validate, tell the callbacks, checkpoint. It does what Keras's `fit` does."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import keras
+import numpy as np
+
+from nnrun.engine.callbacks import Callbacks
+from nnrun.engine.checkpoint import Checkpoint
+from nnrun.engine.failures import blaming
+from nnrun.engine.jobs import EpochDone, Event, Fitted, Logs, Rows, StepsDone, TrainJob
+from nnrun.engine.loop import CompiledLoop, Resident, make_resident
+from nnrun.engine.metrics import EpochMetrics
+from nnrun.engine.objects import make, make_optimizer
+from nnrun.engine.order import epoch_order, steps_per_epoch
+from nnrun.errors import RunError, refusal
+
+# A kill loses less than this plus one epoch.
+_CHECKPOINT_SECONDS = 4.0
+# Scoring takes batches of this many numbers: large enough to be quick, small enough for cache.
+_SCORING_VALUES = 1_000_000
+_BATCH_BOUND_LOSSES = ("Circle", "Dice", "Tversky")
+
+
+class Trainer:
+    """Traced on construction, so that whatever Keras objects to is known before a run starts."""
+
+    def __init__(self, job: TrainJob, model: keras.Model, values_per_row: int) -> None:
+        started = time.perf_counter()
+        self._job, self._model, plan = job, model, job.fit
+        self._training = _with_class_weights(job.parts["train"], job.class_weights)
+        self._resident = {name: make_resident(rows, job) for name, rows in job.parts.items()}
+        self._training_rows = self._resident["train"]
+        if job.class_weights is not None:
+            self._training_rows = make_resident(self._training, job)
+
+        with blaming("fit.optimizer", "Check its arguments and `fit.learning_rate`."):
+            self._optimizer = model.optimizer = make_optimizer(plan, model)
+        with blaming("fit.loss", "Check the loss's arguments."):
+            loss = make("loss", plan.loss)
+        batch_size = min(plan.batch_size, max(map(len, job.parts.values())))
+        is_mean_of_rows = "reduction" not in plan.loss
+        is_mean_of_rows &= plan.loss["type"] not in _BATCH_BOUND_LOSSES
+        scoring_size = max(batch_size, _SCORING_VALUES // values_per_row if is_mean_of_rows else 0)
+        self._train = CompiledLoop(job, model, loss, batch_size, self._optimizer)
+        self._score = CompiledLoop(job, model, loss, scoring_size)
+        with blaming("fit", "Check that the loss, the optimizer and the layers suit each other."):
+            self._train.trace(self._training_rows)
+            self._score.trace(self._resident["train"])
+
+        self._metrics = EpochMetrics(job, model.output.shape[-1])
+        followed = dict(self._metrics.rises_when_better)
+        if "validation" in job.parts:
+            followed |= {f"val_{name}": rises for name, rises in followed.items()}
+        self._callbacks = Callbacks(plan.callbacks, model, followed)
+        self._rate_varies = isinstance(plan.learning_rate, dict) or any(
+            spec["type"] == "ReduceLROnPlateau" for spec in plan.callbacks
+        )
+        self.history_columns = [*followed, *(["learning_rate"] if self._rate_varies else [])]
+        self._history: list[Logs] = []
+        self._seconds = time.perf_counter() - started
+
+    def fit(self, checkpoint: Path, report: Callable[[Event], None]) -> Fitted:
+        """Train, going on from `checkpoint` if it exists, and leave the kept weights in place."""
+        self._callbacks.begin(checkpoint.parent)
+        if checkpoint.exists():
+            self._restore(checkpoint)
+        for epoch, logs in enumerate(self._history, 1):
+            report(EpochDone(epoch, logs, is_replayed=True))
+        saved_at = time.perf_counter()
+        started = saved_at - self._seconds
+        while not self._is_done():
+            self._run_epoch(len(self._history), report)
+            self._seconds = (now := time.perf_counter()) - started
+            report(EpochDone(len(self._history), self._history[-1]))
+            if self._is_done() or now - saved_at > _CHECKPOINT_SECONDS:
+                self._save(checkpoint)
+                saved_at = now
+        self._optimizer.finalize_variable_values(self._model.trainable_weights)
+        self._callbacks.end()
+
+        keeper, epochs = self._callbacks.keeper, len(self._history)
+        scored = {name: self._evaluate(name, len(rows)) for name, rows in self._job.parts.items()}
+        return Fitted(
+            history=self._history,
+            kept_epoch=keeper.best_epoch + 1 if keeper and keeper.best_weights else epochs,
+            stopped_early=self._model.stop_training,
+            seconds=self._seconds,
+            losses={name: loss for name, (loss, _) in scored.items()},
+            outputs={name: outputs for name, (_, outputs) in scored.items()},
+        )
+
+    def _is_done(self) -> bool:
+        return self._model.stop_training or len(self._history) >= self._job.fit.epochs
+
+    def _run_epoch(self, epoch: int, report: Callable[[Event], None]) -> None:
+        plan = self._job.fit
+        logs = self._train_epoch(epoch, report)
+        with self._averaged_weights():
+            validation = self._job.parts.get("validation")
+            if validation and (epoch + 1) % plan.validation_freq == 0:
+                count = min(len(validation), (plan.validation_steps or 2**31) * plan.batch_size)
+                loss, outputs = self._evaluate("validation", count)
+                scores = {"loss": loss} | self._metrics(validation.truth[:count], outputs)
+                logs |= {f"val_{name}": value for name, value in scores.items()}
+            if self._rate_varies:
+                logs["learning_rate"] = float(np.asarray(self._optimizer.learning_rate))
+            self._callbacks.end_epoch(epoch, logs)
+        self._history.append(logs)
+
+    def _train_epoch(self, epoch: int, report: Callable[[Event], None]) -> Logs:
+        plan, rows = self._job.fit, self._training
+        steps, step = steps_per_epoch(plan, len(rows)), 0
+        total, seen, orders, outputs = 0.0, 0, [], []
+        for order in epoch_order(plan, len(rows), self._job.seed, epoch):
+            orders.append(order)
+            calls = self._train.over(self._training_rows, order, total)
+            for total, output in calls:
+                self._require_finite(total, "training", epoch + 1)
+                outputs.append(output)
+                seen, step = seen + len(output), step + math.ceil(len(output) / plan.batch_size)
+                if step < steps:
+                    report(StepsDone(epoch + 1, step, steps, total / seen))
+        truth = rows.truth[np.concatenate(orders)]
+        return {"loss": total / seen} | self._metrics(truth, np.concatenate(outputs))
+
+    def _evaluate(self, part: str, count: int) -> tuple[float, np.ndarray]:
+        rows: Resident = self._resident[part]
+        totals, outputs = zip(
+            *self._score.over(rows, np.arange(count, dtype=np.int32)), strict=True
+        )
+        self._require_finite(totals[-1], part, min(len(self._history) + 1, self._job.fit.epochs))
+        return totals[-1] / count, np.concatenate(outputs)
+
+    def _require_finite(self, loss: float, part: str, epoch: int) -> None:
+        if math.isfinite(loss):
+            return
+        inputs = self._job.parts.get(part, self._training).inputs
+        largest = max(float(inputs.max()), -float(inputs.min()))
+        if self._job.pixel_scaling:
+            largest *= self._job.pixel_scaling[0]
+        if largest > 200:
+            cause = f"inputs as large as {largest:,.0f}: try `preprocess.scale: standard`"
+        elif self._job.fit.loss["type"] in ("Poisson", "KLDivergence"):
+            cause = "the logarithm of a negative output: end with `activation: softplus`"
+        else:
+            rate = float(np.asarray(self._optimizer.learning_rate))
+            cause = (
+                f"too high a learning rate ({rate:g}): lower `fit.learning_rate`, or give the "
+                "optimizer a `clipnorm`"
+            )
+        raise RunError(
+            f"The {part} loss became {loss} in epoch {epoch}. A likely cause is {cause}."
+        )
+
+    @contextmanager
+    def _averaged_weights(self) -> Iterator[None]:
+        """With `use_ema` the averages are what is saved, so they are what is validated."""
+        variables = self._model.trainable_weights if self._optimizer.use_ema else []
+        raw = [variable.numpy() for variable in variables]
+        if variables:
+            self._optimizer.finalize_variable_values(variables)
+        yield
+        for variable, value in zip(variables, raw, strict=True):
+            variable.assign(value)
+
+    def _variables(self) -> list[keras.Variable]:
+        return [*self._model.variables, *self._optimizer.variables]
+
+    def _save(self, path: Path) -> None:
+        keeper = self._callbacks.keeper
+        state = {
+            "history": self._history,
+            "seconds": self._seconds,
+            "stopped": self._model.stop_training,
+            "callbacks": self._callbacks.state(),
+        }
+        variables = [variable.numpy() for variable in self._variables()]
+        Checkpoint(variables, (keeper and keeper.best_weights) or [], state).save(path)
+
+    def _restore(self, path: Path) -> None:
+        saved, variables = Checkpoint.load(path), self._variables()
+        if [array.shape for array in saved.variables] != [tuple(v.shape) for v in variables]:
+            raise refusal(path, "This checkpoint is of another model. Undo edits to config.yaml.")
+        for variable, value in zip(variables, saved.variables, strict=True):
+            variable.assign(value)
+        self._history = saved.state["history"]
+        self._seconds += saved.state["seconds"]
+        self._model.stop_training = saved.state["stopped"]
+        self._callbacks.restore(saved.state["callbacks"])
+        if self._callbacks.keeper:
+            self._callbacks.keeper.best_weights = saved.best_weights or None
+
+
+def _with_class_weights(rows: Rows, class_weights: np.ndarray | None) -> Rows:
+    """As in Keras, they weigh on training alone, and not on validation."""
+    if class_weights is None:
+        return rows
+    by_class = class_weights[rows.truth]
+    return replace(rows, weights=by_class if rows.weights is None else by_class * rows.weights)

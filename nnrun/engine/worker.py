@@ -1,0 +1,67 @@
+"""The engine process: reads requests on standard input and answers on standard output."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import queue
+import sys
+import threading
+import traceback
+import warnings
+from typing import Any
+
+from nnrun.engine.client import CANCEL, send
+from nnrun.engine.jobs import Cancelled, OtherThreadsNeeded
+from nnrun.errors import InputError, RunError
+from nnrun.imports import collector_paused, hidden
+
+
+def _listen(requests: queue.SimpleQueue[Any], cancelled: threading.Event) -> None:
+    try:
+        while True:
+            if (request := pickle.load(sys.stdin.buffer)) == CANCEL:
+                cancelled.set()
+            else:
+                cancelled.clear()
+                requests.put(request)
+            del request  # or a job's arrays would stay in memory until the next one
+    except EOFError:  # the caller is gone, perhaps by `kill -9`
+        os._exit(0)
+    except BaseException:
+        traceback.print_exc()
+        os._exit(1)
+
+
+def main() -> None:
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # what libraries print must not mix with replies
+    requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    cancelled = threading.Event()
+    threading.Thread(target=_listen, args=(requests, cancelled), daemon=True).start()
+    warnings.simplefilter("ignore")
+
+    # Keras imports each of these that is installed, which would double its start-up.
+    with collector_paused(), hidden("jax", "matplotlib", "pandas", "scipy", "sklearn", "torch"):
+        from nnrun.engine.failures import explain_failure
+        from nnrun.engine.tasks import Tasks
+
+    def report(event: Any) -> None:
+        if cancelled.is_set():
+            raise Cancelled
+        send(replies, ("event", event))
+
+    tasks = Tasks(report)
+    while True:
+        name, args = requests.get()
+        try:
+            send(replies, ("result", getattr(tasks, name)(*args)))
+        except Exception as error:
+            is_ours = isinstance(error, InputError | RunError | Cancelled | OtherThreadsNeeded)
+            reply = error if is_ours else explain_failure(error)
+            reply.add_note(traceback.format_exc())  # shown by --debug
+            send(replies, ("error", reply))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,44 @@
+"""Bounds far above real use. Past one, nnrun refuses at once instead of hanging or crashing."""
+
+from __future__ import annotations
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from nnrun.errors import refusal
+
+CONFIG_BYTES = 256_000
+CONFIG_DEPTH = 32
+CONFIG_VALUES = 100_000  # after YAML aliases are expanded
+EXTENDS_DEPTH = 16
+LAYERS = 1_000
+CLASSES = 10_000
+TRIALS = 10_000
+THREADS = 1_024
+
+# The working size of a batch of predictions, in numbers: 32 MB as float32.
+BATCH_VALUES = 8_000_000
+
+
+def memory_bytes() -> int:
+    """The memory that this process may use: the machine's, or a container's or ulimit's cap."""
+    import psutil
+
+    caps = [psutil.virtual_memory().total]
+    with suppress(OSError, ValueError):  # no cgroup, or its word for no limit
+        caps.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    if sys.platform != "win32":
+        import resource
+
+        caps.append(resource.getrlimit(resource.RLIMIT_AS)[0])
+    return min(cap for cap in caps if cap > 0)
+
+
+def require_memory(needed: float, place: object, what: str, remedy: str) -> None:
+    if needed > (available := memory_bytes()):
+        raise refusal(
+            place,
+            f"{what} would need about {needed / 1e9:,.1f} GB of memory, and there is "
+            f"{available / 1e9:,.1f} GB. {remedy}",
+        )

@@ -1,0 +1,1 @@
+"""Fitted on the training rows: frozen objects that transform, and round-trip through JSON."""

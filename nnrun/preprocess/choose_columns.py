@@ -1,0 +1,83 @@
+"""Which columns of a table are features and ids, by the config and the training rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from nnrun.config.schema import Config, Table
+from nnrun.datasets.examples import Dataset
+from nnrun.errors import Problems, refusal, suggest
+from nnrun.tables.columns import ColumnType, infer_type
+from nnrun.tables.names import fold
+from nnrun.tables.raw import RawTable
+from nnrun.tables.selection import Omission, choose_features, find_leaks
+
+
+@dataclass(frozen=True)
+class Columns:
+    types: dict[str, ColumnType]
+    ids: list[str]
+    left_out: dict[str, Omission] = field(default_factory=dict)
+    """The columns that nnrun chose to leave out, as opposed to the config."""
+    notes: list[str] = field(default_factory=list)
+
+
+def choose_columns(config: Config, dataset: Dataset, table: RawTable, truth: np.ndarray) -> Columns:
+    """`table` and `truth` hold the training rows."""
+    if isinstance(config.dataset, Table):
+        columns = _choose(config, config.dataset, dataset, table, truth)
+    else:
+        kinds = getattr(config.dataset, "columns", {})
+        names = [name for name in table.names if name not in dataset.targets]
+        _require_features(config, "dataset.columns", list(kinds), names)
+        types = {name: ColumnType(kinds.get(name, "number")) for name in names}
+        columns = Columns(types, list(dataset.ids))
+    scalable = [name for name, kind in columns.types.items() if kind.kind in ("number", "date")]
+    _require_features(config, "preprocess.columns", list(config.preprocess.columns), scalable)
+    return columns
+
+
+def _require_features(config: Config, key: str, names: list[str], features: list[str]) -> None:
+    problems = Problems()
+    for name in names:
+        if fold(name) not in map(fold, features):
+            advice = suggest(name, features) or "Remove it."
+            problems.add(config.place(key), f'"{name}" is not a number feature. {advice}')
+    problems.raise_any()
+
+
+def _choose(
+    config: Config, source: Table, dataset: Dataset, table: RawTable, truth: np.ndarray
+) -> Columns:
+    ids = table.require(source.id or [])
+    kinds = dict(zip(table.require(source.columns), source.columns.values(), strict=True))
+    targets = dict(zip(dataset.targets, truth.reshape(len(truth), -1).T, strict=True))
+    is_classification = truth.ndim == 1
+    ignored = table.require(source.ignore)
+    if source.features:
+        types, problems = {}, Problems()
+        for name in table.require(source.features):
+            with problems.gathering():
+                if name not in ignored:
+                    types[name] = infer_type(table, name, kinds.get(name))
+        problems.raise_any()
+        leaks = find_leaks(table, types, targets, is_classification)
+        notes = [f'"{name}" is a likely leak, kept as asked: {why}.' for name, why in leaks.items()]
+        columns = Columns(types, ids, notes=notes)
+    else:
+        roles = table.require(filter(None, [config.split.group, config.fit.sample_weight]))
+        taken = {*targets, *ignored, *(name for name in ids + roles if name not in kinds)}
+        candidates = [name for name in table.names if name not in taken]
+        chosen = choose_features(table, candidates, targets, is_classification, kinds)
+        if source.id is None:
+            ids = [name for name, why in chosen.left_out.items() if why.kind == "id"]
+        columns = Columns(chosen.types, ids, chosen.left_out)
+    if not columns.types:
+        reasons = "".join(f"\n{name}: {why.reason}" for name, why in columns.left_out.items())
+        raise refusal(
+            config.place("dataset.features"),
+            f"No column is left to predict from. Name the ones to use in `features`.{reasons}",
+        )
+    return columns

@@ -1,0 +1,107 @@
+"""The target: from cells to what is scored, and from the network's output back to answers."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from nnrun.preprocess.scaling import Scaling
+from nnrun.scores import class_probabilities
+from nnrun.tables.columns import (
+    MISSING_WORDS,
+    Categories,
+    ColumnType,
+    category_key,
+    parse_categories,
+    parse_numbers,
+)
+from nnrun.tables.raw import RawTable
+
+UNKNOWN_CLASS, NO_CLASS = -1, -2
+
+_NOT_A_NUMBER = MISSING_WORDS | {"inf", "-inf", "+inf", "infinity", "-infinity"}
+
+
+def as_number(label: str) -> float | None:
+    try:
+        return float(label) if math.isfinite(float(label)) else None
+    except ValueError:
+        return None
+
+
+def parse_labels(table: RawTable, name: str) -> Categories:
+    """Among numbers or true and false, `NA` is a missing label. Among words it may be a class."""
+    labels = parse_categories(table, name)
+    real = [key for key in labels.keys if key not in _NOT_A_NUMBER]
+    is_answer = len(real) > 1 and set(real) in ({"true", "false"}, {"yes", "no"})
+    if not is_answer and any(as_number(key) is None for key in real):
+        return labels
+    is_gap = np.array([key in _NOT_A_NUMBER for key in labels.keys] + [True])
+    return Categories(np.where(is_gap[labels.codes], -1, labels.codes), labels.labels, labels.keys)
+
+
+@dataclass(frozen=True)
+class ClassTarget:
+    name: str
+    classes: list[str]
+    """As the user wrote them. Of two, the second is the positive one."""
+    task: Literal["classification"] = "classification"
+
+    @property
+    def names(self) -> list[str]:
+        return [self.name]
+
+    @cached_property
+    def codes(self) -> dict[str, int]:
+        return {category_key(label): code for code, label in enumerate(self.classes)}
+
+    def truth(self, table: RawTable) -> np.ndarray:
+        """Positions in `classes`, `UNKNOWN_CLASS`, or `NO_CLASS` where the cell is missing."""
+        labels = parse_categories(table, self.name)
+        lookup = [
+            self.codes.get(key, NO_CLASS if key in _NOT_A_NUMBER else UNKNOWN_CLASS)
+            for key in labels.keys
+        ]
+        return np.array([*lookup, NO_CLASS], np.int32)[labels.codes]
+
+    def is_known(self, truth: np.ndarray) -> np.ndarray:
+        return truth != NO_CLASS
+
+    def decode(self, outputs: np.ndarray) -> np.ndarray:
+        """A probability for each class."""
+        return class_probabilities(outputs)
+
+
+@dataclass(frozen=True)
+class NumberTarget:
+    names: list[str]
+    types: list[ColumnType]
+    scalings: list[Scaling]
+    task: Literal["regression"] = "regression"
+
+    @property
+    def centers_and_spreads(self) -> tuple[np.ndarray, np.ndarray]:
+        centers, spreads = zip(*((s.center, s.spread) for s in self.scalings), strict=True)
+        return np.array(centers), np.array(spreads)
+
+    def truth(self, table: RawTable) -> np.ndarray:
+        """A column for each target, NaN where it is missing or infinite."""
+        pairs = zip(self.names, self.types, strict=True)
+        values = np.column_stack([parse_numbers(table, name, kind) for name, kind in pairs])
+        return np.where(np.isfinite(values), values, np.nan)
+
+    def is_known(self, truth: np.ndarray) -> np.ndarray:
+        return np.isfinite(truth).all(axis=1)
+
+    def decode(self, outputs: np.ndarray) -> np.ndarray:
+        """The targets in their own units, without the digits that float32 only makes up."""
+        centers, spreads = self.centers_and_spreads
+        values = outputs * spreads + centers
+        for column, spread in enumerate(spreads):
+            if spread != 1:
+                values[:, column] = values[:, column].round(7 - math.floor(math.log10(spread)))
+        return values

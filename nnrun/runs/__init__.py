@@ -1,0 +1,5 @@
+"""The run folder: every file name, its record, and finding runs."""
+
+from pathlib import Path
+
+OUTPUTS = Path("outputs")

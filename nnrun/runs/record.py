@@ -1,0 +1,76 @@
+"""The content of `run.json`. A change that old folders would not meet needs a new `FORMAT`."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+FORMAT = 1
+
+Status = Literal["running", "interrupted", "failed", "pruned", "complete"]
+
+
+class ColumnSummary(BaseModel):
+    name: str
+    kind: str
+    inputs: int
+    filled: int
+    """Missing cells, in all parts."""
+    detail: str
+
+
+class DataSummary(BaseModel):
+    """What training sees."""
+
+    source: str
+    task: str
+    targets: list[str]
+    input_shape: tuple[int, ...]
+    split: str
+    rows: dict[str, int]
+    """By part. Rows that are validated out of fold count as training rows alone."""
+    rows_without_target: int
+    classes: dict[str, dict[str, int]]
+    """The rows of each class, by part."""
+    columns: list[ColumnSummary]
+    ids: list[str]
+    left_out: dict[str, str]
+    """Column names with reasons."""
+    notes: list[str]
+
+
+class LayerSummary(BaseModel):
+    name: str
+    type: str
+    shape: tuple[int, ...]
+    parameters: int
+
+
+class RunRecord(BaseModel):
+    format: int = FORMAT
+    name: str
+    status: Status = "running"
+    error: str | None = None
+    created: str
+    """ISO 8601, in UTC."""
+    settings: dict[str, Any]
+    """config.yaml without its paths, as JSON because that lists a hundred times faster."""
+    overrides: dict[str, Any] = {}
+    trial: str | None = None
+    """In a sweep, identifies the config, the data and the seed."""
+    fingerprint: str
+    row_fingerprints: dict[str, str] = {}
+    """By held-out part: equal where two runs were scored on the same rows."""
+    versions: dict[str, str]
+    data: DataSummary
+    layers: list[LayerSummary]
+    parameters: int
+    values_per_row: int
+    epochs: int = 0
+    kept_epoch: int = 0
+    stopped_early: bool = False
+    seconds: dict[str, float] = {}
+    onnx: str = "pending"
+    """`kept`, `pending`, or why there is no ONNX copy."""
+    checksums: dict[str, str] = {}

@@ -1,0 +1,19 @@
+"""Separate random streams from one seed, so that changing one use leaves the others alone."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+
+import numpy as np
+
+
+class Stream(IntEnum):
+    SPLIT = 1
+    WEIGHTS = 2
+    ORDER = 3
+    MEMBERS = 4
+    REPORT = 5
+
+
+def generator(seed: int, stream: Stream, *position: int) -> np.random.Generator:
+    return np.random.default_rng([seed, stream, *position])

@@ -1,0 +1,25 @@
+"""Every problem of a config and its data, without training."""
+
+from __future__ import annotations
+
+from nnrun.config.draft import Draft
+from nnrun.config.loading import salvage
+from nnrun.datasets.loading import load_dataset
+from nnrun.engine.client import Engine
+from nnrun.runs.record import RunRecord
+from nnrun.workflows.experiment import set_up
+from nnrun.workflows.observer import SILENT, Observer
+
+_ROWS_FOR_BUILDING = 20_000
+
+
+def check(draft: Draft, engine: Engine, observer: Observer = SILENT) -> RunRecord:
+    """The record that a run would start with. Bad settings are set aside to check the data too."""
+    config, problems = salvage(draft)
+    with problems.gathering():
+        if config:
+            engine.start()
+            dataset = load_dataset(config, observer.downloading)
+            record = set_up(config, dataset, engine, sample_rows=_ROWS_FOR_BUILDING).record()
+    problems.raise_any()
+    return record

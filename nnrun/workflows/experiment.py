@@ -1,0 +1,98 @@
+"""A config made ready to train: data prepared, network built and traced, nothing written yet."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import cache
+from importlib.metadata import version
+from platform import python_version
+from typing import Any
+
+from nnrun.config.loading import settings_of
+from nnrun.config.schema import Config
+from nnrun.datasets.examples import Dataset
+from nnrun.datasets.splits import Split
+from nnrun.engine.client import Engine
+from nnrun.engine.jobs import NetworkFacts, OtherThreadsNeeded, TrainJob
+from nnrun.errors import InputError, Problem
+from nnrun.runs.record import LayerSummary, RunRecord
+from nnrun.workflows.describe import describe_data, row_fingerprints
+from nnrun.workflows.plan import make_plan
+from nnrun.workflows.prepare import Prepared, prepare
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    prepared: Prepared
+    """Its config is fully resolved."""
+    facts: NetworkFacts
+
+    def record(self, **fields: Any) -> RunRecord:
+        return RunRecord(
+            name=self.prepared.config.name,
+            created=datetime.now(UTC).isoformat(timespec="microseconds"),
+            settings=portable_settings(self.prepared.config),
+            fingerprint=self.prepared.dataset.fingerprint,
+            row_fingerprints=row_fingerprints(self.prepared),
+            versions=versions(),
+            data=describe_data(self.prepared),
+            layers=[LayerSummary(**vars(layer)) for layer in self.facts.layers],
+            parameters=self.facts.parameters,
+            values_per_row=self.facts.values_per_row,
+            **fields,
+        )
+
+
+def available_cores() -> int:
+    has_affinity = hasattr(os, "sched_getaffinity")
+    return len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+
+
+@cache
+def versions() -> dict[str, str]:
+    packages = ("nnrun", "tensorflow", "keras", "numpy")
+    return {"python": python_version()} | {name: version(name) for name in packages}
+
+
+def portable_settings(config: Config) -> dict[str, Any]:
+    """The settings without where the data lies, since its fingerprint says which data it is."""
+    settings = settings_of(config)
+    for key in ("path", "test_path", "url"):
+        settings["dataset"].pop(key, None)
+    return settings
+
+
+def set_up(
+    config: Config,
+    dataset: Dataset,
+    engine: Engine,
+    cores: int | None = None,
+    split: Split | None = None,
+    sample_rows: int | None = None,
+) -> Experiment:
+    """Raises whatever is wrong with the data or the model, and leaves the engine ready to fit.
+
+    With `sample_rows` the engine gets only so many rows: enough to check, but not to train.
+    """
+    prepared = prepare(config, dataset, split)
+    plan = make_plan(prepared, cores or available_cores())
+    job = _sampled(plan.job, sample_rows) if sample_rows else plan.job
+    try:
+        try:
+            facts: NetworkFacts = engine.call("set_up", job)
+        except OtherThreadsNeeded:
+            engine.close()
+            facts = engine.call("set_up", job)
+    except InputError as error:
+        placed = (Problem(config.place(each.place), each.message) for each in error.problems)
+        raise InputError(*placed) from error
+    resolved = plan.config.changed("fit", threads=facts.threads)
+    return Experiment(replace(prepared, config=resolved), facts)
+
+
+def _sampled(job: TrainJob, rows: int) -> TrainJob:
+    rows = max(rows, job.fit.batch_size)
+    parts = {name: part.head(rows) for name, part in job.parts.items()}
+    return replace(job, parts=parts, folds=None if job.folds is None else job.folds[:rows])

@@ -1,0 +1,112 @@
+"""Checks the output layer against the task and the loss, and chooses the loss if none is given."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from nnrun.config.schema import Config, KerasSpec
+from nnrun.engine.jobs import Link
+from nnrun.errors import InputError, refusal
+
+_PASS_THROUGH = ("ActivityRegularization", "Dropout", "Flatten", "Identity", "Reshape")
+_ACTIVATION_LAYERS = {"Softmax": "softmax", "ReLU": "relu", "ELU": "elu", "LeakyReLU": "leaky_relu"}
+_RECURRENT = ("GRU", "LSTM", "SimpleRNN")
+_RANGES = {
+    **dict.fromkeys(("sigmoid", "hard_sigmoid", "softmax", "sparse_sigmoid"), (0, 1)),
+    **dict.fromkeys(("tanh", "hard_tanh", "softsign"), (-1, 1)),
+    **dict.fromkeys(("relu", "softplus", "exponential", "squareplus"), (0, np.inf)),
+    **dict.fromkeys(("elu", "celu", "selu", "gelu", "silu", "swish", "mish"), (-1, np.inf)),
+    "relu6": (0, 6),
+}
+# These depend on the error alone, so shifting and stretching the target keeps their meaning.
+_ERROR_LOSSES = ("MeanSquaredError", "MeanAbsoluteError", "Huber", "LogCosh")
+_MARGIN_LOSSES = ("Hinge", "SquaredHinge", "CategoricalHinge")
+
+
+def output_activation(config: Config) -> str:
+    for layer in reversed(config.model.layers if config.model else []):
+        if layer["type"] not in _PASS_THROUGH:
+            default = "tanh" if layer["type"] in _RECURRENT else "linear"
+            return _ACTIVATION_LAYERS.get(layer["type"]) or layer.get("activation") or default
+    return "linear"
+
+
+def _output_units(config: Config, needed: int) -> int:
+    """The engine checks the real shape. This is for telling one sigmoid from two softmax units."""
+    layers = reversed(config.model.layers if config.model else [])
+    sizes = (layer.get("units", layer.get("filters")) for layer in layers)
+    return next((size for size in sizes if size is not None), needed)
+
+
+def _at_output(config: Config, message: str) -> InputError:
+    last = len(config.model.layers) - 1 if config.model else 0
+    return refusal(config.place(f"model.layers.{last}"), message)
+
+
+def can_standardise_target(config: Config) -> bool:
+    loss = config.fit.loss
+    return output_activation(config) == "linear" and (not loss or loss["type"] in _ERROR_LOSSES)
+
+
+def regression_loss(config: Config, truth: np.ndarray) -> KerasSpec:
+    loss = config.fit.loss or {"type": "MeanSquaredError"}
+    activation = output_activation(config)
+    is_for_classes = "Categorical" in loss["type"] or "Hinge" in loss["type"]
+    if is_for_classes or ("Binary" in loss["type"] and activation != "sigmoid"):
+        raise refusal(
+            config.place("fit.loss"),
+            f"{loss['type']} is a loss for classes, but the target is taken as a number. Use "
+            "`mse`, or set `dataset.task: classification`.",
+        )
+    if config.preprocess.scale_target and not can_standardise_target(config):
+        raise refusal(
+            config.place("preprocess.scale_target"),
+            "A standardised target is negative half of the time, which this loss or output "
+            "activation cannot take. Remove this setting.",
+        )
+    low, high = _RANGES.get(activation, (-np.inf, np.inf))
+    if activation == "softmax" and truth.shape[1] == 1:
+        raise _at_output(
+            config,
+            "The target is taken as a number, which softmax cannot give. Remove the activation, "
+            "or set `dataset.task: classification`.",
+        )
+    if truth.min() < low or truth.max() > high:
+        raise _at_output(
+            config,
+            f"`{activation}` gives values from {low} to {high}, but the target runs from "
+            f"{truth.min():g} to {truth.max():g}. Remove the activation.",
+        )
+    return loss
+
+
+def classification_loss(config: Config, classes: int) -> tuple[KerasSpec, Link | None]:
+    """The loss, and the activation to add to the saved model if the stack ends in logits."""
+    activation = output_activation(config)
+    is_one_unit = classes == 2 and _output_units(config, 1) == 1
+    link: Link = "sigmoid" if is_one_unit else "softmax"
+    if activation not in ("linear", link):
+        if activation == "softmax":
+            cause = "Softmax over one unit is always 1, so every prediction would be the same."
+        else:
+            cause = f"`{activation}` does not give the probabilities of {classes} classes here."
+        ending = "units: 1, activation: sigmoid"
+        ending = ending if classes == 2 else f"units: {classes}, activation: softmax"
+        raise _at_output(config, f"{cause} End with {{type: Dense, {ending}}}.")
+    gives_logits = activation == "linear"
+    default = "binary_crossentropy" if is_one_unit else "sparse_categorical_crossentropy"
+    loss = config.fit.loss or {"type": default.title().replace("_", "")}
+    name, place = loss["type"], config.place("fit.loss")
+    is_binary_loss = "Binary" in name or name in ("Hinge", "SquaredHinge")
+    if (is_binary_loss and not is_one_unit) or ("Categorical" in name and is_one_unit):
+        outputs = "one output unit" if is_one_unit else f"{classes} classes, each with a unit"
+        raise refusal(place, f"{name} does not suit {outputs}. Use `{default}`, or set no loss.")
+    if "Crossentropy" in name:
+        if loss.get("from_logits", gives_logits) != gives_logits:
+            gives = "logits" if gives_logits else "probabilities"
+            raise refusal(place, f"The output layer gives {gives}. Remove `from_logits`.")
+        loss = loss | ({"from_logits": True} if gives_logits else {})
+    elif gives_logits != (name in _MARGIN_LOSSES):
+        remedy = f"Add `activation: {link}` to" if gives_logits else "Remove the activation of"
+        raise refusal(place, f"{name} does not suit this output. {remedy} the last layer.")
+    return loss, link if gives_logits else None

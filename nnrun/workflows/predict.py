@@ -1,0 +1,180 @@
+"""Streams a run's raw inputs, from wherever they come, to predictions or scores."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+
+from nnrun.datasets import arrays
+from nnrun.datasets.examples import Examples, table_of
+from nnrun.errors import refusal
+from nnrun.files import replacing
+from nnrun.predictor import Predictor
+from nnrun.preprocess.inputs import ArrayInputs, TableInputs, rows_per_batch
+from nnrun.preprocess.preprocessor import Preprocessor
+from nnrun.preprocess.targets import ClassTarget
+from nnrun.scores import Scores, score
+from nnrun.tables.columns import category_key
+from nnrun.tables.raw import ReadOptions, from_records
+from nnrun.tables.reading import stream_table
+from nnrun.tables.writing import OUTPUT_SUFFIXES, write_tables
+
+# Told the share of the input that is done.
+Progress = Callable[[float], None]
+
+
+def stream_examples(
+    preprocessor: Preprocessor,
+    sources: Sequence[Path | BinaryIO],
+    reading: ReadOptions | None = None,
+    progress: Progress = lambda _: None,
+) -> Iterator[Examples]:
+    """One table, one NumPy file, or image files and folders, in batches of a bounded size."""
+    inputs, first = preprocessor.inputs, sources[0]
+    is_numpy = isinstance(first, Path) and first.suffix.lower() in arrays.SUFFIXES
+    if len(sources) > 1 and (isinstance(inputs, TableInputs) or is_numpy):
+        raise refusal(sources[1], "Give one table or array at a time.")
+    if isinstance(inputs, TableInputs):
+        tables = stream_table(first, reading or preprocessor.reading, [*inputs.required], progress)
+        return map(Examples, tables)
+    paths = [source for source in sources if isinstance(source, Path)]
+    if is_numpy:
+        return _numpy_examples(preprocessor, inputs, paths[0], progress)
+    if not inputs.are_pixels or len(paths) < len(sources):
+        kinds = "image files, a folder of them, or " if inputs.are_pixels else ""
+        raise refusal(
+            getattr(first, "name", first), f"This model takes {kinds}an .npy or .npz file."
+        )
+    return _image_examples(preprocessor, inputs, paths, progress)
+
+
+def record_examples(
+    preprocessor: Preprocessor,
+    records: Sequence[Mapping[str, Any]],
+    source: str,
+    reading: ReadOptions | None = None,
+) -> Examples:
+    if not isinstance(preprocessor.inputs, TableInputs):
+        raise refusal(source, "This model takes images or arrays, not rows of named values.")
+    wanted = [*preprocessor.inputs.required]
+    table = from_records(records, source, reading or preprocessor.reading)
+    table.require(wanted)
+    return Examples(table)
+
+
+def array_examples(inputs: ArrayInputs, values: np.ndarray, source: object) -> Examples:
+    rows = inputs.as_rows(values, source)
+    return Examples(table_of(source, {}, len(rows)), rows)
+
+
+def _numpy_examples(
+    preprocessor: Preprocessor, inputs: ArrayInputs, path: Path, progress: Progress
+) -> Iterator[Examples]:
+    x, y = preprocessor.array_names
+    with arrays.opened(path, x) as content:
+        names = {name.lower() for name in content}
+        part = "_test" if x.lower() not in names and f"{x}_test".lower() in names else ""
+        rows = inputs.as_rows(arrays.array_named(content, x + part, path), path)
+        truth = {}
+        if (y + part).lower() in names:
+            values = arrays.array_named(content, y + part, path)
+            columns = arrays.target_columns(y, values, len(rows), path)
+            truth = dict(zip(preprocessor.target.names, columns.values(), strict=False))
+    arrays.check_inputs(rows[:1], path)
+    step = rows_per_batch(rows[0].size)
+    for start in range(0, len(rows), step):
+        batch = np.array(rows[start : start + step])
+        table = table_of(path, {k: v[start : start + step] for k, v in truth.items()}, len(batch))
+        yield Examples(replace(table, rows=table.rows + start), batch)
+        progress((start + len(batch)) / len(rows))
+
+
+def _image_examples(
+    preprocessor: Preprocessor, inputs: ArrayInputs, sources: list[Path], progress: Progress
+) -> Iterator[Examples]:
+    from nnrun.datasets import images
+
+    paths: list[Path] = []
+    for source in sources:
+        found = (
+            [*filter(images.is_image, images.find_files(source))] if source.is_dir() else [source]
+        )
+        if not found:
+            raise refusal(source, f"This folder has no images ({', '.join(images.SUFFIXES)}).")
+        paths += found
+    labels = _folder_labels(preprocessor, sources, paths)
+    step = rows_per_batch(int(np.prod(inputs.shape)))
+    for start in range(0, len(paths), step):
+        batch = paths[start : start + step]
+        columns: dict[str, Any] = {"file": [*map(images.file_text, batch)]}
+        if labels:
+            columns[preprocessor.target.names[0]] = pa.array(labels[start : start + step], "string")
+        table = table_of("images", columns, len(batch))
+        pixels = images.read_images(batch, inputs.shape)
+        yield Examples(replace(table, rows=table.rows + start), pixels)
+        progress((start + len(batch)) / len(paths))
+
+
+def _folder_labels(
+    preprocessor: Preprocessor, sources: list[Path], paths: list[Path]
+) -> list[str | None]:
+    """The truth, where a folder is laid out as for training. Otherwise an empty list."""
+    target = preprocessor.target
+    if not isinstance(target, ClassTarget) or len(sources) > 1 or not sources[0].is_dir():
+        return []
+    names = [path.relative_to(sources[0]) for path in paths]
+    labels = [name.parts[0] if len(name.parts) > 1 else None for name in names]
+    # The folders T-shirt/top spell one class.
+    labels = [
+        name.parent.as_posix() if category_key(name.parent.as_posix()) in target.codes else label
+        for name, label in zip(names, labels, strict=True)
+    ]
+    return labels if any(category_key(label or "") in target.codes for label in labels) else []
+
+
+def dumps(predictor: Predictor, batches: Iterable[Examples]) -> Iterator[pa.Table]:
+    for examples in batches:
+        yield from map(predictor.dump, predictor.predict(examples))
+
+
+def check_output(path: Path, sources: Iterable[object]) -> None:
+    if path.suffix.lower() not in OUTPUT_SUFFIXES:
+        raise refusal(path, f"End the output's name in one of {', '.join(OUTPUT_SUFFIXES)}.")
+    if path.resolve() in [source.resolve() for source in sources if isinstance(source, Path)]:
+        raise refusal(path, "This is the input, which would be lost. Choose another output.")
+
+
+def write_file(tables: Iterable[pa.Table], path: Path) -> int:
+    """The file appears whole or not at all. Returns its rows."""
+    with replacing(path) as partial:
+        partial.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("wb") as file:
+            return write_tables(tables, file, path.suffix)
+
+
+def evaluate(predictor: Predictor, batches: Iterable[Examples]) -> tuple[Scores, int, int]:
+    """The scores, the rows that they are of, and the rows left out for having no target."""
+    target = predictor.preprocessor.target
+    truths, answers, source = [], [], ""
+    for examples in batches:
+        for predictions in predictor.predict(examples):
+            source = predictions.table.source
+            if predictions.truth is None:
+                needs = " and ".join(f'a column "{name}"' for name in target.names)
+                if examples.arrays is not None:
+                    needs = "a folder for each class, or the targets in the .npz file"
+                message = f"Scoring needs the true values: {needs}. Without them, use `predict`."
+                raise refusal(source, message)
+            truths.append(predictions.truth)
+            answers.append(predictions.predicted)
+    truth, predicted = np.concatenate(truths), np.concatenate(answers)
+    is_known = target.is_known(truth)
+    if not is_known.any():
+        raise refusal(source, "The target is empty in every row. Use `nnrun predict` instead.")
+    scores = score(truth[is_known], predicted[is_known], target.names)
+    return scores, int(is_known.sum()), int((~is_known).sum())

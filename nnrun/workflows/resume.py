@@ -1,0 +1,95 @@
+"""Finishes an unfinished run, or continues a finished one in a new folder."""
+
+from __future__ import annotations
+
+import shutil
+from dataclasses import replace
+
+from nnrun.config.loading import load_config
+from nnrun.config.schema import Config
+from nnrun.datasets.examples import Dataset
+from nnrun.datasets.loading import load_dataset
+from nnrun.engine.client import Engine
+from nnrun.errors import refusal
+from nnrun.files import replacing
+from nnrun.runs import folder
+from nnrun.runs.folder import RunFolder, damaged
+from nnrun.workflows.experiment import portable_settings, set_up, versions
+from nnrun.workflows.observer import SILENT, Observer
+from nnrun.workflows.train import TrainOptions, create_run, finish
+
+
+def resume(
+    run: RunFolder, engine: Engine, options: TrainOptions, observer: Observer = SILENT
+) -> RunFolder:
+    """Ends with exactly the numbers of an unbroken run. A complete run is left as it is."""
+    with run.held():
+        run = RunFolder(run.path)  # as it is now that nobody else can change it
+        if run.record.status == "complete":
+            run.require_complete()
+            observer.note("This run is complete already. To train it further, add --epochs N.")
+            observer.concluded(run, [])
+            return run
+        engine.start()
+        experiment = set_up(*reload_experiment(run, observer), engine)
+        for leftover in run.path.glob(".partial-*"):
+            leftover.unlink(missing_ok=True)
+        run.update(status="running", error=None)
+        finish(run, experiment, engine, options, observer)
+    return run
+
+
+def extend(
+    run: RunFolder, epochs: int, engine: Engine, options: TrainOptions, observer: Observer = SILENT
+) -> RunFolder:
+    """Train on until `epochs` in all, as if they had been asked for from the start."""
+    run.require_complete()
+    done = run.record.epochs
+    if run.record.stopped_early:
+        raise refusal(
+            run.path,
+            f"EarlyStopping ended this run at epoch {done}, so more epochs would change nothing. "
+            "Train again with a larger `patience`.",
+        )
+    if epochs <= done:
+        raise refusal("--epochs", f"This is the new total, and {done} are done. Give more.")
+    if not (run.path / folder.CHECKPOINT).is_file():
+        raise damaged(run.path, f"{folder.CHECKPOINT} is missing")
+    engine.start()
+    config, dataset = reload_experiment(run, observer)
+    experiment = set_up(config.changed("fit", epochs=epochs), dataset, engine)
+    overrides = run.record.overrides | {"fit.epochs": epochs}
+    longer = create_run(experiment, replace(options, overrides=overrides))
+    with longer.held():
+        with replacing(longer.path / folder.CHECKPOINT) as partial:
+            shutil.copyfile(run.path / folder.CHECKPOINT, partial)
+        finish(longer, experiment, engine, options, observer)
+    return longer
+
+
+def reload_experiment(run: RunFolder, observer: Observer = SILENT) -> tuple[Config, Dataset]:
+    """A run's config and data, provided that neither has changed."""
+    config = load_config(run.path / folder.CONFIG)
+    settings = portable_settings(config)
+    for section, then in run.record.settings.items():
+        now = settings.get(section)
+        if isinstance(then, dict) and isinstance(now, dict):
+            now = {key: now.get(key) for key in then}  # a later nnrun may know more settings
+        if now != then:
+            raise refusal(
+                config.place(section),
+                "This has been edited since the run began. Undo that, or start a new run with "
+                f"`nnrun train {run.path / folder.CONFIG}`.",
+            )
+    dataset = load_dataset(config, observer.downloading)
+    if dataset.fingerprint != run.record.fingerprint:
+        raise refusal(
+            config.place("dataset.path"),
+            "The data has changed since the run began. Point this path at the original, or start "
+            f"a new run with `nnrun train {run.path / folder.CONFIG}`.",
+        )
+    if changed := [
+        name for name, then in run.record.versions.items() if versions().get(name) != then
+    ]:
+        observer.note(f"The version of {', '.join(changed)} has changed, so numbers may differ.")
+    return config, dataset
