@@ -9,6 +9,10 @@ from nnrun.runs.folder import RunFolder
 from nnrun.workflows.prepare import Prepared
 
 
+def warm_up() -> None:
+    """Start loading what drawing needs."""
+
+
 class Reporter:
     def __init__(self, prepared: Prepared) -> None:
         self._prepared = prepared
