@@ -14,6 +14,7 @@ class Problem:
 
     place: str
     message: str
+    column: str | None = None
 
     def __str__(self) -> str:
         return "\n  ".join([self.place, *self.message.splitlines()])

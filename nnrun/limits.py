@@ -16,6 +16,8 @@ LAYERS = 1_000
 CLASSES = 10_000
 TRIALS = 10_000
 THREADS = 1_024
+REQUEST_BYTES = 16_000_000
+REQUEST_ROWS = 100_000
 
 # The working size of a batch of predictions, in numbers: 32 MB as float32.
 BATCH_VALUES = 8_000_000

@@ -64,8 +64,6 @@ def predict(
     batches: Iterator[Examples]
     if rows:
         records = [*map(parse_row, rows)]
-        for record in records:  # a name that one row lacks is a slip, not a missing cell
-            workflow.record_examples(preprocessor, [record], "--row", reading)
         batches = iter([workflow.record_examples(preprocessor, records, "--row", reading)])
     elif not inputs and sys.stdin.isatty() and not output:
         return _ask(session, predictor, reading)

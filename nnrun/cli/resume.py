@@ -21,16 +21,15 @@ def resume(
     as_json: JsonOption = False,
 ) -> None:
     """Finish an interrupted run, with the numbers of an unbroken one."""
-    from nnrun.cli.training_display import TrainingDisplay
+    from nnrun.cli.training_display import TrainingDisplay, training_options
     from nnrun.runs.finding import find_run
     from nnrun.workflows import resume as workflow
-    from nnrun.workflows.train import TrainOptions
 
     session: Session = ctx.obj
     found = find_run(run, out, unfinished=epochs is None)
     if out == OUTPUTS and found.path.parent.name == found.record.name:
         out = found.path.parent.parent  # the longer run goes beside the shorter
-    options = TrainOptions(out, report=not no_report, started=session.started)
+    options = training_options(session, out, no_report)
     with TrainingDisplay(session, as_json) as display:
         if epochs is None:
             workflow.resume(found, session.engine, options, display)

@@ -32,6 +32,9 @@ class Session:
     engine: Engine = field(default_factory=Engine)
     started: float = field(default_factory=time.perf_counter)
     debug: bool = False
+    is_batched: bool = False
+    """One line of `nnrun batch`: the report and the ONNX copy wait until they are asked for."""
+    cores: int | None = None
 
     def say(self, text: object = "", end: str = "\n") -> None:
         # Nobody reading the messages is no reason to lose a run.

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -32,13 +33,15 @@ def train(
     problems.raise_any()
     session.engine.start()  # TensorFlow loads on one core while the rest loads on another
 
-    from nnrun.cli.training_display import TrainingDisplay
+    from nnrun.cli.training_display import TrainingDisplay, training_options
     from nnrun.workflows import train as workflow
 
     started, has_failed = session.started, False
     for config in checked:
         recorded = settings_at(config, overrides)
-        options = workflow.TrainOptions(out, recorded, report=not no_report, started=started)
+        options = replace(
+            training_options(session, out, no_report), overrides=recorded, started=started
+        )
         try:
             with TrainingDisplay(session, as_json) as display:
                 workflow.train(config, session.engine, options, display)

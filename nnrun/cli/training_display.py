@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import shlex
+from pathlib import Path
 from typing import Self
 
 from nnrun.cli import views
@@ -13,8 +14,20 @@ from nnrun.engine.jobs import Event, StepsDone
 from nnrun.runs import folder
 from nnrun.runs.folder import RunFolder
 from nnrun.workflows.observer import Observer
+from nnrun.workflows.train import TrainOptions
 
 _LASTING_LINES = 20
+
+
+def training_options(session: Session, out: Path, no_report: bool) -> TrainOptions:
+    extras = not session.is_batched
+    return TrainOptions(
+        out,
+        report=extras and not no_report,
+        onnx=extras,
+        cores=session.cores,
+        started=session.started,
+    )
 
 
 class TrainingDisplay(Observer):

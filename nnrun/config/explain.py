@@ -103,7 +103,7 @@ def _unknown_key(key: Key, root: type[BaseModel], data: Any) -> str:
     else:
         known = [
             *_section_at(key[:-1], root, data).model_fields,
-            *([] if key[:-1] else ["extends"]),
+            *([] if key[:-1] else ["extends", "sweep"]),
         ]
         advice = suggest(name, known)
     return f'{owner} has no setting "{name}". {advice}'

@@ -52,6 +52,7 @@ def salvage(draft: Draft) -> tuple[Config | None, Problems]:
 
 def _attempt(draft: Draft) -> tuple[Config | None, Problems, list[Key]]:
     data = copy.deepcopy(draft.data)
+    data.pop("sweep", None)  # about many runs, and so no part of any one
     for section in _SECTIONS:
         if data.get(section) is None:  # a heading whose lines are all commented out
             data.pop(section, None)

@@ -30,19 +30,22 @@ DEBIAN_FOLDER = Path("/usr/share/datasets/fashion-mnist")
 _IMAGE_HEADER_BYTES, _LABEL_HEADER_BYTES = 16, 8
 
 
-def load_fashion_mnist(
-    folder: Path | None, url: str, place: str, progress: DownloadProgress
-) -> Dataset:
+def fashion_folder() -> Path:
+    """The first of the usual folders that has the files; else the cache, to download them to."""
     cache = user_cache_path("nnrun") / "fashion-mnist"
     keras_cache = Path("~/.keras/datasets/fashion-mnist").expanduser()
     usual = [Path("data/fashion-mnist"), Path("data"), cache, keras_cache, DEBIAN_FOLDER]
+    for folder in usual:
+        if all((folder / f"{name}-ubyte.gz").is_file() for name in CHECKSUMS):
+            return folder.absolute()
+    return cache
 
+
+def load_fashion_mnist(folder: Path, url: str, place: str, progress: DownloadProgress) -> Dataset:
     def content(name: str) -> bytes:
-        file_name = f"{name}-ubyte.gz"
-        paths = (each / file_name for each in ([folder] if folder else usual))
-        path = next(filter(Path.is_file, paths), (folder or cache) / file_name)
+        path = folder / f"{name}-ubyte.gz"
         if not path.is_file():
-            address = f"{url.rstrip('/')}/{file_name}"
+            address = f"{url.rstrip('/')}/{path.name}"
             download(address, path, place, progress, lambda got: bool(_verified(got, name)))
         if not (verified := _verified(path, name)):
             raise refusal(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -26,6 +27,17 @@ _FAULTS_SHOWN = 10
 _Result = TypeVar("_Result")
 
 
+class Upload(io.BytesIO):
+    """An image that is no file."""
+
+    def __init__(self, name: str, content: bytes) -> None:
+        super().__init__(content)
+        self.name = name
+
+    def __str__(self) -> str:
+        return self.name
+
+
 def find_files(folder: Path) -> list[Path]:
     """The files below a folder, in a fixed order, without hidden ones."""
     found = []
@@ -39,7 +51,7 @@ def is_image(path: Path) -> bool:
     return path.suffix.lower() in SUFFIXES
 
 
-def read_images(paths: Sequence[Path], shape: tuple[int, ...]) -> np.ndarray:
+def read_images(paths: Sequence[Path | Upload], shape: tuple[int, ...]) -> np.ndarray:
     """The files upright, in one size and colour mode, as uint8."""
     return np.stack(_for_each(paths, lambda image: _pixels(image, shape)))
 
@@ -56,10 +68,12 @@ def _pixels(image: Image.Image, shape: tuple[int, ...]) -> np.ndarray:
     return np.asarray(image.resize((shape[1], shape[0]), Image.Resampling.BILINEAR)).reshape(shape)
 
 
-def _for_each(paths: Sequence[Path], read: Callable[[Image.Image], _Result]) -> list[_Result]:
-    faults: dict[Path, str] = {}
+def _for_each(
+    paths: Sequence[Path | Upload], read: Callable[[Image.Image], _Result]
+) -> list[_Result]:
+    faults: dict[Path | Upload, str] = {}
 
-    def attempt(path: Path) -> _Result | None:
+    def attempt(path: Path | Upload) -> _Result | None:
         try:
             with Image.open(path, formats=_FORMATS) as image:
                 return read(image)
@@ -72,7 +86,7 @@ def _for_each(paths: Sequence[Path], read: Callable[[Image.Image], _Result]) -> 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         results = [result for result in pool.map(attempt, paths) if result is not None]
     problems = Problems()
-    for path in sorted(faults)[:_FAULTS_SHOWN]:
+    for path in sorted(faults, key=str)[:_FAULTS_SHOWN]:
         problems.add(path, f"Cannot read this image: {faults[path]}. Replace or remove it.")
     if len(faults) > _FAULTS_SHOWN:
         problems.add("images", f"{len(faults) - _FAULTS_SHOWN} more cannot be read.")

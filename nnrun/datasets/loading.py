@@ -5,7 +5,7 @@ from __future__ import annotations
 from nnrun.config import schema
 from nnrun.datasets.arrays import load_arrays
 from nnrun.datasets.examples import Dataset, DownloadProgress
-from nnrun.datasets.fashion_mnist import load_fashion_mnist
+from nnrun.datasets.fashion_mnist import fashion_folder, load_fashion_mnist
 from nnrun.datasets.images import load_images
 from nnrun.datasets.parity import load_parity
 from nnrun.datasets.spiral import load_spiral
@@ -32,7 +32,8 @@ def load_dataset(config: schema.Config, progress: DownloadProgress = lambda *_: 
         case schema.Spiral():
             return load_spiral(source)
         case schema.FashionMnist():
-            return load_fashion_mnist(source.path, source.url, config.place("dataset"), progress)
+            folder = source.path or fashion_folder()
+            return load_fashion_mnist(folder, source.url, config.place("dataset"), progress)
         case schema.Images():
             return load_images(config, source)
         case schema.Arrays():

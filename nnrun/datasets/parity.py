@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from nnrun.datasets.examples import Dataset, Examples, fingerprint, table_of
-from nnrun.errors import refusal
+from nnrun.errors import InputError, Problem
 from nnrun.tables.columns import ColumnType, parse_numbers
 from nnrun.tables.raw import RawTable
 
@@ -42,7 +42,9 @@ class Encoding:
         is_whole = (values >= 0) & (values <= _LARGEST) & (values == np.floor(values))
         if not is_whole.all():
             place = table.place(int(is_whole.argmin()), "number")
-            raise refusal(place, f"Give a whole number from 0 to {_LARGEST:,}.")
+            raise InputError(
+                Problem(place, f"Give a whole number from 0 to {_LARGEST:,}.", "number")
+            )
         numbers = values.astype(np.int64)
         columns = {
             name: numbers if digit is None else numbers // digit[0] % digit[1]

@@ -25,6 +25,10 @@ _REFUSED = {
     ),
     **dict.fromkeys(["Input", "InputLayer"], "The input shape comes from the data. Remove it."),
     **dict.fromkeys(
+        ["StringLookup", "TextVectorization"],
+        "This layer takes text, but the network gets numbers: categories arrive one-hot.",
+    ),
+    **dict.fromkeys(
         ["MixUp", "CutMix"],
         "This layer must also mix the labels, which a stack cannot pass to it. Remove it.",
     ),
@@ -35,6 +39,8 @@ _UNUSABLE = {
     *["OptimizerMap", "LearningRateSchedule", "Loss", "Reduction", "Metric", "MeanMetricWrapper"],
     *["Mean", "Sum", "Initializer", "Regularizer", "Constraint"],
 }
+# Keras would learn these from the data through `adapt`, and without them the layer does nothing.
+_ADAPTED = {"Normalization": ["mean", "variance"], "IntegerLookup": ["vocabulary"]}
 _CALLBACKS = ("EarlyStopping", "ReduceLROnPlateau", "TensorBoard")
 # TensorBoard's other arguments act on single batches, which never leave the compiled loop.
 _TENSORBOARD = ["log_dir", "histogram_freq", "write_graph", "write_images"]
@@ -86,6 +92,7 @@ def build_catalogue() -> dict[str, Any]:
                 elif parameter.default is not None:
                     not_switches.add(argument)
             required = [key for key, value in parameters.items() if value.default is value.empty]
+            required += _ADAPTED.get(name, [])
             catalogue[kind][name] = {
                 "arguments": _TENSORBOARD if name == "TensorBoard" else list(parameters),
                 # Left out, a decay spans the whole run.

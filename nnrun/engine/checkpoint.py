@@ -13,6 +13,9 @@ import numpy as np
 from nnrun.errors import refusal
 from nnrun.files import replacing
 
+# One is written after the first epoch that ends this long after the last.
+CHECKPOINT_SECONDS = 5.0
+
 
 @dataclass(frozen=True)
 class Checkpoint:

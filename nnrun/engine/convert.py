@@ -37,7 +37,8 @@ def _export_savedmodel(model: keras.Model, path: Path, inputs: np.ndarray) -> np
     archive.track(model)
     archive.add_endpoint("serve", forward_function(model))
     archive.write_out(str(path), verbose=False)
-    return tf.saved_model.load(str(path)).serve(inputs).numpy()
+    loaded = tf.saved_model.load(str(path))  # named, because `serve` holds its weights weakly
+    return loaded.serve(inputs).numpy()
 
 
 def _export_tflite(model: keras.Model, path: Path, inputs: np.ndarray) -> np.ndarray:

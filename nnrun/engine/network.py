@@ -32,7 +32,7 @@ def build_stack(job: TrainJob) -> Network:
     for index, spec in enumerate(job.layers):
         arriving = f"Check the layer's arguments. Each row arrives with shape {flow.shape[1:]}."
         with blaming(f"model.layers.{index}", arriving):
-            layers.append(make("layer", _with_value_range(spec, job)))
+            layers.append(make("layer", _adapted(spec, job)))
             flow = _apply(layers[-1], flow)
     _check_output(job, flow.shape[1:])
     with blaming("model.layers", "Give each layer a name of its own."):
@@ -59,12 +59,15 @@ def _apply(layer: keras.Layer, flow: Any) -> Any:
     return output
 
 
-def _with_value_range(spec: Spec, job: TrainJob) -> Spec:
-    """Image layers clip to 0..255 by default, which would ruin pixels that are scaled."""
+def _adapted(spec: Spec, job: TrainJob) -> Spec:
+    """Mends two habits of Keras's image layers."""
     if isinstance(spec.get("layers"), list):
-        spec = spec | {"layers": [_with_value_range(inner, job) for inner in spec["layers"]]}
+        return spec | {"layers": [_adapted(inner, job) for inner in spec["layers"]]}
+    if spec["type"] == "RandomCrop":  # it crops in training alone, but the shape must not change
+        center = {"type": "CenterCrop", "height": spec["height"], "width": spec["width"]}
+        return {"type": "Pipeline", "layers": [spec, center]}
     if job.pixel_scaling and "value_range" in catalogue()["layer"][spec["type"]]["arguments"]:
-        factor, offset = job.pixel_scaling
+        factor, offset = job.pixel_scaling  # they clip to 0..255, which ruins scaled pixels
         return {"value_range": (offset, 255 * factor + offset)} | spec
     return spec
 
@@ -73,8 +76,6 @@ def _inference_form(layer: keras.Layer) -> list[keras.Layer]:
     name = type(layer).__name__
     if isinstance(layer, keras.layers.Pipeline):
         return [form for inner in layer.layers for form in _inference_form(inner)]
-    if isinstance(layer, keras.layers.RandomCrop):
-        return [keras.layers.CenterCrop(layer.height, layer.width)]
     return [] if name.startswith("Random") or name in _OTHER_AUGMENTATION else [layer]
 
 

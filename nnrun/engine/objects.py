@@ -40,12 +40,15 @@ class _FusedAdamStep:
             "epsilon": tf.constant(self.epsilon, "float32"),
         }
         for gradient, variable in zip(grads, variables, strict=True):
+            if isinstance(gradient, tf.IndexedSlices):  # an embedding's, which has its own rule
+                self.update_step(gradient, variable, learning_rate)
+                continue
             index = self._get_variable_index(variable)
             tf.raw_ops.ResourceApplyAdam(
                 var=variable.value.handle,
                 m=self._momentums[index].value.handle,
                 v=self._velocities[index].value.handle,
-                grad=tf.convert_to_tensor(gradient),
+                grad=gradient,
                 **shared,
             )
 

@@ -13,7 +13,7 @@ import keras
 import numpy as np
 
 from nnrun.engine.callbacks import Callbacks
-from nnrun.engine.checkpoint import Checkpoint
+from nnrun.engine.checkpoint import CHECKPOINT_SECONDS, Checkpoint
 from nnrun.engine.failures import blaming
 from nnrun.engine.jobs import EpochDone, Event, Fitted, Logs, Rows, StepsDone, TrainJob
 from nnrun.engine.loop import CompiledLoop, Resident, make_resident
@@ -22,8 +22,6 @@ from nnrun.engine.objects import make, make_optimizer
 from nnrun.engine.order import epoch_order, steps_per_epoch
 from nnrun.errors import RunError, refusal
 
-# A kill loses less than this plus one epoch.
-_CHECKPOINT_SECONDS = 4.0
 # Scoring takes batches of this many numbers: large enough to be quick, small enough for cache.
 _SCORING_VALUES = 1_000_000
 _BATCH_BOUND_LOSSES = ("Circle", "Dice", "Tversky")
@@ -80,7 +78,7 @@ class Trainer:
             self._run_epoch(len(self._history), report)
             self._seconds = (now := time.perf_counter()) - started
             report(EpochDone(len(self._history), self._history[-1]))
-            if self._is_done() or now - saved_at > _CHECKPOINT_SECONDS:
+            if self._is_done() or now - saved_at > CHECKPOINT_SECONDS:
                 self._save(checkpoint)
                 saved_at = now
         self._optimizer.finalize_variable_values(self._model.trainable_weights)

@@ -6,7 +6,7 @@ import math
 import os
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
@@ -61,7 +61,7 @@ def parse_columns(table: RawTable, types: Mapping[str, ColumnType]) -> Parsed:
             return parse_numbers(table, name, types[name])
 
     parsed = dict(zip(types, map_columns(parse, types, len(table)), strict=True))
-    Problems(problem for found in problems.values() for problem in found).raise_any()
+    Problems(replace(each, column=name) for name in types for each in problems[name]).raise_any()
     return parsed
 
 

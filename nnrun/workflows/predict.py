@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import difflib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -12,7 +14,7 @@ import pyarrow as pa
 
 from nnrun.datasets import arrays
 from nnrun.datasets.examples import Examples, table_of
-from nnrun.errors import refusal
+from nnrun.errors import Problem, Problems, refusal
 from nnrun.files import replacing
 from nnrun.predictor import Predictor
 from nnrun.preprocess.inputs import ArrayInputs, TableInputs, rows_per_batch
@@ -20,6 +22,7 @@ from nnrun.preprocess.preprocessor import Preprocessor
 from nnrun.preprocess.targets import ClassTarget
 from nnrun.scores import Scores, score
 from nnrun.tables.columns import category_key
+from nnrun.tables.names import fold
 from nnrun.tables.raw import ReadOptions, from_records
 from nnrun.tables.reading import stream_table
 from nnrun.tables.writing import OUTPUT_SUFFIXES, write_tables
@@ -55,16 +58,46 @@ def stream_examples(
 
 def record_examples(
     preprocessor: Preprocessor,
-    records: Sequence[Mapping[str, Any]],
+    records: Sequence[Any],
     source: str,
     reading: ReadOptions | None = None,
 ) -> Examples:
+    """Rows of values by name. A name that a row lacks is taken as a slip, not as a missing cell."""
     if not isinstance(preprocessor.inputs, TableInputs):
         raise refusal(source, "This model takes images or arrays, not rows of named values.")
-    wanted = [*preprocessor.inputs.required]
-    table = from_records(records, source, reading or preprocessor.reading)
-    table.require(wanted)
-    return Examples(table)
+    required = {fold(name): name for name in preprocessor.inputs.required}
+    used = {*required, *map(fold, preprocessor.ids + preprocessor.target.names)}
+    folded = cache(fold)
+    kept = []
+    for number, record in enumerate(records, 1):
+        place = f"{source}  row {number}"
+        if not isinstance(record, Mapping):
+            raise refusal(place, "A row maps each column's name to its value.")
+        names = {folded(str(name)) for name in record}
+        problems = Problems()
+        for name in (required[key] for key in required if key not in names):
+            near = difflib.get_close_matches(
+                name, [str(n) for n in record if fold(str(n)) not in used], 1
+            )
+            advice = f'Is "{near[0]}" meant?' if near else "Add it, with no value if it is missing."
+            problems.append(Problem(place, f'There is no "{name}". {advice}', column=name))
+        problems.raise_any()
+        kept.append(
+            {str(name): value for name, value in record.items() if folded(str(name)) in used}
+        )
+    return Examples(from_records(kept, source, reading or preprocessor.reading))
+
+
+def uploaded_examples(preprocessor: Preprocessor, files: Sequence[tuple[str, bytes]]) -> Examples:
+    """Images that arrive as names and bytes."""
+    from nnrun.datasets import images
+
+    if not preprocessor.pixel_scaling:
+        raise refusal("body", "This model takes a JSON list of rows, not files.")
+    if not files:
+        raise refusal("body", "Attach at least one image file.")
+    pixels = images.read_images([images.Upload(*file) for file in files], preprocessor.inputs.shape)
+    return Examples(table_of("images", {"file": [name for name, _ in files]}, len(files)), pixels)
 
 
 def array_examples(inputs: ArrayInputs, values: np.ndarray, source: object) -> Examples:

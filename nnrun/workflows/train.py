@@ -143,6 +143,9 @@ def _keep(
     )
     with replacing(run.path / folder.SAMPLE) as partial:
         np.save(partial, sample)
+    if "validation" in predicted and "validation" not in prepared.parts:
+        with replacing(run.path / folder.OUT_OF_FOLD) as partial:
+            np.save(partial, predicted["validation"])
     part = prepared.parts[held_out]
     rows = Predictions(part.examples.table, predicted[held_out], part.truth, part.encoded.flags)
     table = dump(prepared.preprocessor, rows)

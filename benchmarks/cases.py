@@ -1,0 +1,97 @@
+"""The experiments that are timed. Apart from the shipped three, their data is made here."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from benchmarks.measure import ROOT, Bench
+from nnrun.config.loading import load_config, settings_of
+
+Settings = dict[str, Any]
+
+ADVERTISING = "Advertising.csv"
+
+
+def write_table(path: Path, rows: int, columns: int) -> Path:
+    """Normal numbers to four decimals, and a class `y` that follows from the first three."""
+    random, writer = np.random.default_rng(0), None
+    for start in range(0, rows, 250_000):
+        values = random.normal(size=(columns, min(250_000, rows - start))).round(4)
+        label = values[0] * values[1] + values[2] + random.normal(size=values.shape[1]) > 0
+        cells = {f"x{index}": column for index, column in enumerate(values)}
+        table = pa.table(cells | {"y": label.astype(int)})
+        writer = writer or pyarrow.csv.CSVWriter(path, table.schema)
+        writer.write_table(table)
+    assert writer
+    writer.close()
+    return path
+
+
+def dense(units: int, activation: str = "relu") -> Settings:
+    return {"type": "Dense", "units": units, "activation": activation}
+
+
+def table_case(
+    bench: Bench, rows: int, columns: int, layers: list[Settings], **fit: Any
+) -> Settings:
+    path = write_table(bench.folder / f"{rows}x{columns}.csv", rows, columns)
+    return {
+        "dataset": {"type": "table", "path": path, "target": ["y"]},
+        "split": {"test": 0.2, "validation": 0.2},
+        "model": {"layers": [*layers, dense(1, "sigmoid")]},
+        "fit": {"optimizer": {"type": "Adam"}, "learning_rate": 0.001, "batch_size": 32} | fit,
+    }
+
+
+def shipped(name: str, **overrides: Any) -> Settings:
+    return settings_of(load_config(ROOT / "configs" / f"{name}.yaml", overrides))
+
+
+def advertising(bench: Bench) -> Settings:
+    return shipped("advertising", **{"dataset.path": bench.data / ADVERTISING})
+
+
+def _cnn(_: Bench) -> Settings:
+    layers: list[Settings] = []
+    for filters in (32, 64):
+        convolution = {"type": "Conv2D", "filters": filters, "kernel_size": 3, "activation": "relu"}
+        layers += [convolution, {"type": "MaxPooling2D", "pool_size": 2}]
+    layers += [{"type": "Flatten"}, dense(10, "softmax")]
+    return shipped("fashion_mnist", **{"model.layers": layers, "fit.epochs": 2})
+
+
+def _lstm(bench: Bench) -> Settings:
+    steps = np.random.default_rng(0).normal(size=(10_000, 40, 6)).astype(np.float32)
+    np.savez(bench.folder / "steps.npz", x=steps, y=(steps[:, -10:, 0].sum(axis=1) > 0).astype(int))
+    settings = table_case(bench, 10, 3, [{"type": "LSTM", "units": 48}], epochs=5)
+    return settings | {"dataset": {"type": "arrays", "path": bench.folder / "steps.npz"}}
+
+
+def _batch_norm(bench: Bench) -> Settings:
+    layers = [dense(128), {"type": "BatchNormalization"}] * 3
+    return table_case(
+        bench, 50_000, 30, layers, epochs=8, batch_size=64, optimizer={"type": "AdamW"}
+    )
+
+
+CASES: dict[str, Callable[[Bench], Settings]] = {
+    "advertising": advertising,
+    "parity": lambda _: shipped("parity"),
+    "fashion_mnist": lambda _: shipped("fashion_mnist"),
+    "cnn": _cnn,
+    "wide": lambda bench: table_case(bench, 10_000, 1000, [dense(256), dense(64)], epochs=10),
+    "million": lambda bench: table_case(
+        bench, 10**6, 20, [dense(64)] * 2, epochs=2, batch_size=128
+    ),
+    "batch512": lambda bench: table_case(
+        bench, 10**5, 100, [dense(512)] * 3, epochs=5, batch_size=512
+    ),
+    "lstm": _lstm,
+    "batch_norm": _batch_norm,
+}

@@ -1,0 +1,133 @@
+"""The Python API. It prints nothing, and raises `InputError` or `RunError`."""
+
+from __future__ import annotations
+
+import os
+import weakref
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from nnrun.datasets.examples import Examples
+from nnrun.engine.client import Engine
+from nnrun.errors import refusal
+from nnrun.predictor import Predictor
+from nnrun.preprocess.inputs import ArrayInputs
+from nnrun.runs import OUTPUTS
+from nnrun.runs.finding import find_run
+from nnrun.runs.folder import Metrics, RunFolder
+from nnrun.scores import Scores
+from nnrun.tables.raw import from_frame
+from nnrun.workflows import predict as predicting
+from nnrun.workflows.networks import open_predictor
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    Rows = pd.DataFrame | np.ndarray | Sequence[Mapping[str, Any]] | str | os.PathLike[str]
+
+# Kept warm between calls, so that only a notebook's first run waits for TensorFlow.
+_idle_engines: list[Engine] = []
+
+
+class Run:
+    """A complete run. Get one from `train` or `load`."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        folder.require_complete()
+        self._folder = RunFolder(folder.path.absolute())
+
+    def __repr__(self) -> str:
+        return f"<nnrun.Run {self.path}>"
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    @property
+    def path(self) -> Path:
+        """The run folder."""
+        return self._folder.path
+
+    @property
+    def metrics(self) -> Metrics:
+        """The scores by part, such as `metrics["test"]["accuracy"]`."""
+        return self._folder.metrics
+
+    @property
+    def history(self) -> pd.DataFrame:
+        """Losses and metrics, indexed by epoch."""
+        import pandas as pd
+
+        return pd.DataFrame(self._folder.read_history()).astype({"epoch": int}).set_index("epoch")
+
+    def predict(self, rows: Rows, threshold: float | None = None) -> pd.DataFrame:
+        """The prediction dump for raw rows, in their order and with a DataFrame's own index.
+
+        `rows` is a DataFrame, a list of dicts, a NumPy array (for a model of images or arrays)
+        or any path that `nnrun predict` takes. Of two classes, the second is predicted from
+        probability `threshold` up.
+        """
+        import pandas as pd
+
+        predictor = replace(self._predictor, threshold=threshold)
+        tables = predicting.dumps(predictor, self._examples(rows))
+        frame = pa.concat_tables(tables, promote_options="default").to_pandas()
+        return frame.set_axis(rows.index) if isinstance(rows, pd.DataFrame) else frame
+
+    def evaluate(self, rows: Rows) -> Scores:
+        """The scores on labelled rows, given as for `predict`."""
+        return predicting.evaluate(self._predictor, self._examples(rows))[0]
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        engine = Engine()
+        weakref.finalize(self, engine.close)
+        return open_predictor(self._folder, engine)
+
+    def _examples(self, rows: Rows) -> Iterable[Examples]:
+        import pandas as pd
+
+        preprocessor = self._predictor.preprocessor
+        if isinstance(rows, str | os.PathLike):
+            return predicting.stream_examples(preprocessor, [Path(rows)])
+        if not len(rows):
+            raise refusal("rows", "There are no rows. Give at least one.")
+        if isinstance(preprocessor.inputs, ArrayInputs):
+            return [predicting.array_examples(preprocessor.inputs, np.asarray(rows), "rows")]
+        if isinstance(rows, pd.DataFrame):
+            return [Examples(from_frame(rows, preprocessor.reading))]
+        return [predicting.record_examples(preprocessor, [*rows], "rows")]
+
+
+def train(
+    config: str | os.PathLike[str] | Mapping[str, Any],
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    out: str | os.PathLike[str] = OUTPUTS,
+    report: bool = True,
+) -> Run:
+    """Train as `nnrun train` does.
+
+    `config` is a YAML file or the same as a dict. `overrides` has dotted keys, as `--set` does:
+    `{"fit.epochs": 20}`. The run folder goes under `out`.
+    """
+    from nnrun.config.loading import load_config, settings_at
+    from nnrun.workflows import train as training
+
+    checked = load_config(config if isinstance(config, Mapping) else Path(config), overrides)
+    options = training.TrainOptions(Path(out), settings_at(checked, overrides or {}), report)
+    engine = _idle_engines.pop() if _idle_engines else Engine()
+    try:
+        return Run(training.train(checked, engine, options))
+    finally:
+        _idle_engines.append(engine)
+
+
+def load(run: str | os.PathLike[str], *, out: str | os.PathLike[str] = OUTPUTS) -> Run:
+    """Open a run folder, or a config's name for its newest complete run under `out`."""
+    return Run(find_run(Path(run), Path(out)))

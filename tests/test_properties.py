@@ -1,0 +1,84 @@
+"""What must hold for any table: sound splits, round trips, and nothing fitted on test rows."""
+
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+from nnrun.config.loading import load_config
+from nnrun.datasets.examples import Dataset, Examples
+from nnrun.datasets.splits import Splitter
+from nnrun.errors import InputError
+from nnrun.preprocess.preprocessor import Preprocessor
+from nnrun.tables.raw import from_records
+from nnrun.workflows.prepare import prepare
+
+CODES = st.lists(st.integers(0, 9), min_size=12, max_size=80).map(np.array)
+SIZES = st.sampled_from([0, 0.1, 0.3, 3])
+ROW = st.fixed_dictionaries(
+    {
+        "amount": st.none() | st.floats(-1e12, 1e12),
+        "kind": st.none() | st.sampled_from(["a", "A ", "b", "NA", "é", "=1"]),
+        "day": st.none() | st.dates().filter(lambda day: day.year > 1000).map(str),
+        "y": st.floats(-1e6, 1e6),
+    }
+)
+TABLES = st.lists(ROW, min_size=10, max_size=20)
+SCALES = st.sampled_from(["standard", "minmax", "robust", "none"])
+
+
+def config_with(**sections):
+    columns = {"amount": "number", "kind": "category", "day": "date"}
+    dataset = {"path": "-", "target": "y", "columns": columns}
+    return load_config({"dataset": dataset, **sections})
+
+
+@given(CODES, st.sampled_from(["classes", "groups", "times"]), SIZES, SIZES, st.integers(0, 99))
+def test_splits_are_disjoint_complete_and_keep_their_promise(codes, role, test, validation, seed):
+    splitter, rows = Splitter(config_with(seed=seed), **{role: codes}), np.arange(len(codes))
+    try:
+        split = splitter.split(rows, test, validation)
+    except InputError:
+        assume(role == "classes")  # too few groups or moments
+        raise
+    parts = [split.train, split.validation, split.test]
+    assert sorted(np.concatenate(parts)) == list(rows)
+    assert (len(split.test) > 0, len(split.validation) > 0) == (test > 0, validation > 0)
+    values = [set(codes[part]) for part in parts]
+    if role == "classes":
+        assert len(values[0]) == min(len(set(codes)), len(split.train))
+    else:
+        assert sum(map(len, values)) == len(set(codes))
+    if role == "times":
+        assert [time for part in values for time in sorted(part)] == sorted(set(codes))
+    if role == "groups":
+        assert len(set(zip(codes, splitter.folds(rows, 4), strict=True))) == len(set(codes))
+
+
+def prepared(rows, scale):
+    assume(len({row["y"] for row in rows[:-3]}) > 1)
+    dataset = Dataset(Examples(from_records(rows, "t")), ["y"], "", task="regression")
+    split = {"shuffle": False, "test": 3, "validation": 0}
+    return prepare(config_with(split=split, preprocess={"scale": scale}), dataset)
+
+
+@given(TABLES, SCALES)
+def test_preprocessing_survives_json_and_treats_a_row_alike_alone_or_in_a_batch(rows, scale):
+    original = prepared(rows, scale)
+    restored = Preprocessor.model_validate_json(original.preprocessor.model_dump_json())
+    assert restored.model_dump() == original.preprocessor.model_dump()
+    expected = np.concatenate([part.encoded.inputs for part in original.parts.values()])
+    alone = [restored.inputs.encode(Examples(from_records([row], "t"))).inputs for row in rows]
+    assert np.isfinite(expected).all()
+    np.testing.assert_array_equal(np.concatenate(alone), expected)
+
+    truth, (center, spread) = original.parts["train"].truth, restored.target.centers_and_spreads
+    decoded = restored.target.decode((truth - center) / spread)
+    assert decoded == pytest.approx(truth, abs=1e-6 * spread[0], rel=1e-9)
+
+
+@given(TABLES, st.lists(ROW, min_size=3, max_size=3), SCALES)
+def test_changing_the_test_rows_changes_nothing_fitted(rows, others, scale):
+    before, after = prepared(rows, scale), prepared(rows[:-3] + others, scale)
+    assert before.preprocessor.model_dump() == after.preprocessor.model_dump()
+    np.testing.assert_array_equal(*(each.parts["train"].encoded.inputs for each in (before, after)))
