@@ -152,3 +152,15 @@ def find_study(reference: str | Path, out: Path = OUTPUTS) -> StudyFolder | None
     name = path.stem if path.suffix in (".yaml", ".yml") else str(path)
     studies = (StudyFolder(file.parent) for file in (out / name).glob(f"*/{STUDY}"))
     return max(studies, key=lambda study: study.record.created, default=None)
+
+
+def setting_text(value: Any) -> str:
+    """A setting's value in short, such as `SGD(momentum=0.9)` or `[number, last_digit]`."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(setting_text, value))}]"
+    if isinstance(value, dict):
+        pairs = ", ".join(f"{key}={setting_text(v)}" for key, v in value.items() if key != "type")
+        if "type" not in value:
+            return f"{{{pairs}}}"
+        return f"{value['type']}({pairs})" if pairs else str(value["type"])
+    return value if isinstance(value, str) else json.dumps(value)

@@ -1,0 +1,54 @@
+from __future__ import annotations
+
+import io
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Annotated, TextIO
+
+import typer
+
+from nnrun.cli.options import JsonOption
+from nnrun.cli.session import Session
+from nnrun.cli.study_options import FailFastOption
+from nnrun.errors import refusal
+
+
+def batch(
+    ctx: typer.Context,
+    file: Annotated[
+        Path, typer.Argument(metavar="[FILE]", help="Command lines. Default: standard input.")
+    ] = Path("-"),
+    jobs: Annotated[int, typer.Option(metavar="N", min=1, help="How many lines run at once.")] = 1,
+    fail_fast: FailFastOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Run one nnrun command from each line, without loading TensorFlow for each."""
+    from nnrun.workflows.trials.pool import Pool
+
+    session: Session = ctx.obj
+    with _lines_of(file) as lines, Pool(jobs, session.engine) as pool:
+        from nnrun.cli.batch_lines import Batch
+
+        source = "standard input" if str(file) == "-" else str(file)
+        status = Batch(ctx, pool, source, as_json, fail_fast).run(lines)
+    raise typer.Exit(status)
+
+
+@contextmanager
+def _lines_of(file: Path) -> Iterator[TextIO]:
+    """Meanwhile standard input is empty, so that no command can eat the lines after its own."""
+    given = sys.stdin
+    with ExitStack() as stack:
+        try:
+            source = given.fileno() if str(file) == "-" else file
+            # A byte that is not UTF-8 spoils one line, and may well be right in a file's name.
+            lines = stack.enter_context(
+                open(source, encoding="utf-8-sig", errors="surrogateescape", closefd=source is file)
+            )
+        except OSError as error:
+            raise refusal(file, f"Cannot read this: {error.strerror}. Check the path.") from error
+        sys.stdin = io.TextIOWrapper(io.BytesIO())
+        stack.callback(setattr, sys, "stdin", given)
+        yield lines

@@ -1,0 +1,176 @@
+"""Runs the lines of a batch on a pool, and passes on what each of them prints."""
+
+from __future__ import annotations
+
+import io
+import json
+import shlex
+import textwrap
+import threading
+from collections import deque
+from collections.abc import Iterable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import typer
+
+from nnrun.cli import main
+from nnrun.cli.session import Session
+from nnrun.engine.client import Engine
+from nnrun.errors import suggest
+from nnrun.workflows.trials.pool import Pool
+
+_NEVER_BATCHED = {"batch": "Put its lines here instead.", "serve": "It would never end."}
+_SHELL_OPERATORS = {"|", "||", "&", "&&", ";", "<", ">", ">>", "2>", "2>&1"}
+_NUMBERS_SHOWN = 20
+
+
+@dataclass
+class _Line:
+    number: int
+    text: str
+    out: io.TextIOWrapper = field(
+        default_factory=lambda: io.TextIOWrapper(io.BytesIO(), "utf-8", "backslashreplace")
+    )
+    err: io.StringIO = field(default_factory=io.StringIO)
+    status: int | None = None
+
+
+class Batch:
+    """Messages appear as soon as a line ends. Results keep the order of the lines."""
+
+    def __init__(
+        self, ctx: typer.Context, pool: Pool, source: str, as_json: bool, fail_fast: bool
+    ) -> None:
+        self._session: Session = ctx.obj
+        self._commands: dict[str, Any] = vars(ctx.find_root().command)["commands"]
+        self._pool, self._source = pool, source
+        self._as_json, self._fail_fast = as_json, fail_fast
+        self._cores = pool.cores_for_each(self._session.cores)
+        self._change = threading.Condition()
+        self._unprinted: deque[_Line] = deque()
+        self._under_way = 0
+        self._failures: dict[int, int] = {}
+        self._output_error: OSError | None = None
+
+    def run(self, texts: Iterable[str]) -> int:
+        """The highest exit status of any line."""
+        count = 0
+        for number, text in enumerate(texts, 1):
+            line = _Line(number, text.strip())
+            if not line.text or line.text.startswith("#"):
+                continue
+            self._wait_until_fewer_than(self._pool.jobs)
+            if self._fail_fast and self._failures:
+                break
+            count += 1
+            self._start(line)
+        self._wait_until_fewer_than(1)
+        self._session.say(self._tally(count))
+        return max(self._failures.values(), default=0)
+
+    def _wait_until_fewer_than(self, count: int) -> None:
+        with self._change:
+            self._change.wait_for(lambda: self._under_way < count)
+        if self._output_error:
+            raise self._output_error
+
+    def _start(self, line: _Line) -> None:
+        with self._change:
+            self._under_way += 1
+            self._unprinted.append(line)
+        try:
+            words = self._checked(split_words(line.text))
+        except (ValueError, typer.TyperException) as error:
+            explain = getattr(error, "format_message", error.__str__)
+            line.err.write(explain())
+            self._end(line, main.BAD_INPUT)
+            return
+        future = self._pool.submit(partial(self._run_line, line, words))
+        future.add_done_callback(partial(self._on_done, line))
+
+    def _checked(self, words: list[str]) -> list[str]:
+        """Parsed here first, since Typer would print its objections past the line's session."""
+        name, *arguments = (words[1:] if words[0] == "nnrun" else words) or [""]
+        if name in _NEVER_BATCHED:
+            raise ValueError(f"`{name}` cannot be part of a batch. {_NEVER_BATCHED[name]}")
+        if name not in self._commands:
+            raise ValueError(f'There is no command "{name}". {suggest(name, self._commands)}')
+        if operator := next((word for word in arguments if word in _SHELL_OPERATORS), None):
+            raise ValueError(
+                f"No shell reads these lines, so `{operator}` means nothing. Remove it."
+            )
+        parsed = self._commands[name].make_context(name, arguments[:], help_option_names=[])
+        return [
+            name,
+            *(["--json"] if self._as_json and "as_json" in parsed.params else []),
+            *arguments,
+        ]
+
+    def _run_line(self, line: _Line, words: list[str], engine: Engine) -> int:
+        session = Session(line.out, line.err, engine, is_batched=True, cores=self._cores)
+        return main.run([words[0], *["--debug"] * self._session.debug, *words[1:]], session)
+
+    def _on_done(self, line: _Line, future: Future[int]) -> None:
+        if future.cancelled():
+            self._end(line, main.INTERRUPTED)
+        elif error := future.exception():
+            line.err.write(str(error))
+            self._end(line, main.FAILED)
+        else:
+            self._end(line, future.result())
+
+    def _end(self, line: _Line, status: int) -> None:
+        with self._change:
+            try:
+                line.status = status
+                if status:
+                    self._failures[line.number] = status
+                heading = f"{self._source}, line {line.number}{' failed' if status else ''}"
+                messages = textwrap.indent(line.err.getvalue().strip(), "  ")
+                self._session.say(f"{heading}: {line.text}\n{messages}".rstrip())
+                while self._unprinted and self._unprinted[0].status is not None:
+                    self._print_results(self._unprinted.popleft())
+            except OSError as error:
+                self._output_error = error
+            finally:
+                self._under_way -= 1
+                self._change.notify()
+
+    def _print_results(self, line: _Line) -> None:
+        line.out.seek(0)
+        results = line.out.buffer.read()
+        if not self._as_json:
+            self._session.out.buffer.write(results)
+            self._session.out.flush()
+            return
+        for result in str(results, "utf-8").split("\n"):
+            if result.startswith("{"):
+                self._session.json({"line": line.number} | json.loads(result))
+            elif result:
+                self._session.say(result)
+
+    def _tally(self, count: int) -> str:
+        if not self._failures:
+            return f"Ran {count:,} line(s)."
+        numbers = sorted(self._failures)
+        listed = ", ".join(map(str, numbers[:_NUMBERS_SHOWN]))
+        more = " and more" if numbers[_NUMBERS_SHOWN:] else ""
+        return f"{len(numbers):,} of {count:,} line(s) failed: line {listed}{more}."
+
+
+def split_words(text: str) -> list[str]:
+    """As a shell would, without expanding anything. Only a word that opens with # is a comment."""
+    lexer = shlex.shlex(stream := io.StringIO(text), posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    words = []
+    try:
+        for word in lexer:
+            words.append(word)
+            if text[stream.tell() :].lstrip().startswith("#"):
+                break
+    except ValueError as error:
+        raise ValueError(f"{error}. Close each quote, and keep a command on one line.") from error
+    return words
