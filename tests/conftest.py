@@ -24,6 +24,18 @@ settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", report.longrepr[-1]
+    return report
+
+
 @dataclass
 class Result:
     status: int
@@ -141,7 +153,7 @@ def config(tmp_path):
         )
         content = {
             "dataset": {"path": "shop.csv", "target": target}
-            | ({"ignore": {"price": "sold", "sold": "price"}[target]} if not dataset else dataset),
+            | (dataset or {"ignore": "price" if target == "sold" else "sold"}),
             "model": {"layers": [{"type": "Dense", "units": 8, "activation": "relu"}, output]},
             "fit": {"epochs": 20, "learning_rate": 0.03},
         } | sections

@@ -137,7 +137,8 @@ def test_scalars_mean_what_was_written(load):
 def test_extends_merges_mappings_replaces_lists_and_keeps_paths_with_their_file(load):
     Path("base").mkdir()
     Path("base/b.yaml").write_text(
-        "name: b\ndataset: {path: t.csv, target: y, ignore: [p, q]}\nfit: {epochs: 3, batch_size: 4}"
+        "name: b\ndataset: {path: t.csv, target: y, ignore: [p, q]}\nfit: "
+        "{epochs: 3, batch_size: 4}"
     )
     config = load("extends: base/b.yaml\ndataset: {ignore: [r]}\nfit: {epochs: 5}")
     assert (config.name, config.dataset.ignore) == ("c", ["r"])

@@ -109,9 +109,10 @@ def bright_or_dark(nnrun):
     )
     np.savez("i.npz", x=pixels, y=np.array(["dark", "bright"])[labels])
     Path("i.yaml").write_text(
-        "dataset: {type: arrays, path: i.npz}\nfit: {epochs: 10, learning_rate: 0.02}\nmodel: {layers: "
-        "[RandomFlip, {type: RandomTranslation, height_factor: 0.1, width_factor: 0.1}, {type: Conv2D, "
-        "filters: 2, kernel_size: 3}, BatchNormalization, Flatten, {type: Dense, units: 2}]}"
+        "dataset: {type: arrays, path: i.npz}\nfit: {epochs: 10, learning_rate: 0.02}\n"
+        "model: {layers: [RandomFlip, {type: RandomZoom, height_factor: 0.1}, "
+        "{type: Conv2D, filters: 2, kernel_size: 3}, BatchNormalization, Flatten, "
+        "{type: Dense, units: 2}]}"
     )
     return nnrun(f"train i.yaml {QUICK}").run
 

@@ -103,8 +103,9 @@ def test_token_numbers_reach_an_embedding_unscaled(nnrun):
     tokens = np.random.default_rng(0).integers(20, size=(400, 3))
     np.savez("t.npz", x=tokens, y=np.eye(2)[tokens[:, 0] % 2])
     Path("t.yaml").write_text(
-        "dataset: {type: arrays, path: t.npz}\nfit: {epochs: 15, learning_rate: 0.05}\nmodel: {layers: "
-        "[{type: Embedding, input_dim: 20, output_dim: 2}, Flatten, {type: Dense, units: 2}]}"
+        "dataset: {type: arrays, path: t.npz}\nfit: {epochs: 15, learning_rate: 0.05}\n"
+        "model: {layers: [{type: Embedding, input_dim: 20, output_dim: 2}, Flatten, "
+        "{type: Dense, units: 2}]}"
     )
     assert nnrun(f"train t.yaml {QUICK}").json["metrics"]["test"]["accuracy"] == 1
 

@@ -108,11 +108,8 @@ def test_prediction_matches_by_name_fills_and_flags(nnrun, shop, config):
     fill = json.loads((run / "preprocess.json").read_text())["inputs"]["features"][0]["fill"]
     assert fill == pytest.approx(shop["size"][:128].median())
 
-    Path("new.csv").write_text(
-        f"extra;NOISE;Colour;id;size\na;0;red;007;{fill:.3f}\nb;0; RED ;1e5;\nc;0;pink;=1+1;5\nd;0;red;;500\n".replace(
-            ".", ","
-        )
-    )
+    lines = [f"a;0;red;007;{fill:.3f}", "b;0; RED ;1e5;", "c;0;pink;=1+1;5", "d;0;red;;500"]
+    Path("new.csv").write_text("\n".join(["extra;NOISE;Colour;id;size", *lines]).replace(".", ","))
     rows = nnrun("predict shop new.csv").rows
     assert [row["id"] for row in rows] == ["007", "1e5", "'=1+1", ""]
     assert [row["flags"] for row in rows] == ["", "filled:size", "unseen:colour", "range:size"]
@@ -152,9 +149,9 @@ def test_dates_booleans_many_categories_and_scaling_by_column(nnrun, shop, confi
         ("number", 1),
     ]
     assert np.load(trained.run / "sample.npy")[:, -1].min() == pytest.approx(-1, abs=0.2)
-    saturday, monday = nnrun(
-        "predict shop --row day=02/03/2024,open=yes,town=t1,size=5 --row day=2024-03-04,open=0,town=t1,size=5"
-    ).rows
+    written = ("02/03/2024,open=yes", "2024-03-04,open=0")
+    rows = " ".join(f"--row town=t1,size=5,day={each}" for each in written)
+    saturday, monday = nnrun(f"predict shop {rows}").rows
     assert float(saturday["prediction"]) > 35 > 15 > float(monday["prediction"])
 
 

@@ -15,7 +15,7 @@ def evaluate(
     run: RunArgument,
     data: Annotated[
         Path | None,
-        typer.Argument(metavar="[INPUT]", help="Labelled rows. Default: the run's held-out rows."),
+        typer.Argument(metavar="INPUT", help="Labelled rows. Default: the run's held-out rows."),
     ] = None,
     assignments: ReadingOption = None,
     out: OutOption = OUTPUTS,

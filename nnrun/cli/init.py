@@ -13,7 +13,7 @@ from nnrun.errors import refusal
 
 def init(
     ctx: typer.Context,
-    data: Annotated[Path | None, typer.Argument(metavar="[DATA]", help="A table.")] = None,
+    data: Annotated[Path | None, typer.Argument(metavar="DATA", help="A table.")] = None,
     target: Annotated[
         list[str] | None,
         typer.Option(metavar="COLUMN", help="The column to predict. Repeat it for several."),

@@ -14,7 +14,7 @@ from typing import Annotated, Any
 
 import typer
 
-from nnrun.cli import check, evaluate, export, init, predict, resume, serve, train
+from nnrun.cli import check, evaluate, export, init, predict, report, resume, serve, train
 from nnrun.cli.session import Session
 from nnrun.errors import InputError, RunError
 
@@ -27,6 +27,7 @@ _COMMANDS = (
     resume.resume,
     predict.predict,
     evaluate.evaluate,
+    report.report,
     export.export,
     serve.serve,
 )
@@ -89,7 +90,7 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
+app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, context_settings={"terminal_width": 88})
 
 
 @app.callback()

@@ -31,7 +31,7 @@ def predict(
     inputs: Annotated[
         list[Path] | None,
         typer.Argument(
-            metavar="[INPUT]...", help="A table (- for standard input), images or a NumPy file."
+            metavar="INPUT", help="A table (- for standard input), images or a NumPy file."
         ),
     ] = None,
     rows: Annotated[

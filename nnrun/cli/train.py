@@ -15,7 +15,7 @@ from nnrun.runs import OUTPUTS
 
 def train(
     ctx: typer.Context,
-    configs: Annotated[list[Path], typer.Argument(metavar="CONFIG...", help="YAML configs.")],
+    configs: Annotated[list[Path], typer.Argument(metavar="CONFIG", help="YAML configs.")],
     assignments: SetOption = None,
     out: OutOption = OUTPUTS,
     no_report: NoReportOption = False,

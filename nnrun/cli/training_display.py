@@ -57,6 +57,7 @@ class TrainingDisplay(Observer):
 
     def started(self, run: RunFolder) -> None:
         self._bar.close()
+        self._bar = Bar(self._session)
         self._unfinished, fit = run, run.record.settings["fit"]
         self._epochs, self._verbose = fit["epochs"], fit["verbose"]
         self._session.say("\n".join(views.data_lines(run.record.data)))

@@ -75,12 +75,9 @@ def data_view(data: DataSummary) -> Group:
 
 def model_view(record: RunRecord) -> Group:
     fit = record.settings["fit"]
-    layers = record.layers
-    if "model" not in record.settings:
-        layers = [layer for layer in layers if layer.parameters]
     rows = [
         (layer.name, layer.type, "x".join(map(str, layer.shape)), f"{layer.parameters:,}")
-        for layer in layers
+        for layer in record.layers
     ]
     rate = fit["learning_rate"]
     stops = any(callback["type"] == "EarlyStopping" for callback in fit["callbacks"])
@@ -89,6 +86,9 @@ def model_view(record: RunRecord) -> Group:
         f"{rate['type'] if isinstance(rate, dict) else f'{rate:g}'}, batch {fit['batch_size']}, "
         f"{'up to ' if stops else ''}{fit['epochs']:,} epochs"
     )
+    if "model" not in record.settings:
+        members = record.layers[-1].shape[0]
+        return Group("", f"The default for tables: an ensemble of {members} networks", summary, "")
     header = ["Layer", "Type", "Output", "Parameters"]
     return Group("", table(header, _shortened(list(rows)), text_columns=2), summary, "")
 

@@ -66,17 +66,17 @@ def _written_key(detail: Mapping[str, Any], data: Any) -> Key:
     return (*key, "type") if detail["type"] == "union_tag_invalid" else key
 
 
-def _sections(annotation: Any) -> list[type[BaseModel]]:
+def sections_in(annotation: Any) -> list[type[BaseModel]]:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         return [annotation]
-    return [section for inner in get_args(annotation) for section in _sections(inner)]
+    return [section for inner in get_args(annotation) for section in sections_in(inner)]
 
 
 def _section_at(key: Key, section: type[BaseModel], data: Any) -> type[BaseModel]:
     for part in key:
         data = data[part]
         if isinstance(part, str) and part in section.model_fields:
-            choices = _sections(section.model_fields[part].annotation)
+            choices = sections_in(section.model_fields[part].annotation)
             tagged = (
                 choice
                 for choice in choices
@@ -94,7 +94,7 @@ def _unknown_key(key: Key, root: type[BaseModel], data: Any) -> str:
         f"`{parent}`"
         for parent, field in root.model_fields.items()
         if (parent,) != key[:-1]
-        and any(name in section.model_fields for section in _sections(field.annotation))
+        and any(name in section.model_fields for section in sections_in(field.annotation))
     ]
     if name in root.model_fields:
         advice = "It belongs at the top level, with no indentation."

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import inspect
+import json
 from typing import Any
 
 import keras
+
+from nnrun.config.keras_specs import CATALOGUE_FILE
 
 MODULES = {
     "layer": keras.layers,
@@ -110,3 +113,20 @@ def build_catalogue() -> dict[str, Any]:
         if inspect.isfunction(function) and name not in ("get", "serialize", "deserialize")
     )
     return catalogue
+
+
+def catalogue_text() -> str:
+    """JSON with a line for each class, so that a new Keras makes a readable diff."""
+
+    def lines(value: Any) -> str:
+        if not isinstance(value, dict):
+            return json.dumps(value)
+        entries = (f"  {json.dumps(key)}: {json.dumps(item)}" for key, item in value.items())
+        return "{\n" + ",\n".join(entries) + "\n}"
+
+    sections = (f'"{name}": {lines(value)}' for name, value in build_catalogue().items())
+    return "{\n" + ",\n".join(sections) + "\n}\n"
+
+
+if __name__ == "__main__":
+    CATALOGUE_FILE.write_text(catalogue_text(), encoding="utf-8")

@@ -1,6 +1,150 @@
-def build_ensemble(job, is_sketch):
-    raise NotImplementedError
+"""The default table model: small networks side by side, built from stock Keras parts.
+
+Tensors are laid out (member, row, feature), so that a layer of all members is one batched
+product. The training form gives each member's output; the inference form, their mean.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import keras
+import numpy as np
+from keras import initializers, layers, ops
+
+from nnrun.engine.jobs import EnsembleDesign, TrainJob
+from nnrun.engine.network import Network
+
+_WIDTH, _DEPTH = 128, 3
+_WAVES, _WAVE_EMBEDDING = 8, 4
+_STEP_SLOPE = 200
+# Input scales are stored this much smaller, so that Adam moves them this much faster.
+_SCALE_SPEED = 15
+
+Tensor = Any
 
 
-def with_members(job, network):
-    raise NotImplementedError
+def build_ensemble(job: TrainJob) -> Network:
+    assert job.ensemble
+    inputs = keras.Input(job.parts["train"].inputs.shape[1:])
+    hidden = features = _features(inputs, job.ensemble)
+    for depth in range(1, _DEPTH + 1):
+        hidden = _dense(hidden, _WIDTH, f"hidden_{depth}", "relu")
+    units = {0: job.parts["train"].truth.shape[-1], 2: 1}.get(job.classes, job.classes)
+    # A linear path, starting at zero, carries what needs no depth.
+    output = _dense(hidden, units, "output") + _dense(features, units, "linear_path", gain=0)
+    if job.target_scaling is not None and not job.target_scaling[0].any():
+        output = _in_target_units(output, job.parts["train"].truth)
+    each = layers.Identity(name="members")(ops.transpose(output, (1, 0, 2)))
+    answers = layers.Activation(job.link or "linear")(each)
+    return Network(keras.Model(inputs, each), keras.Model(inputs, ops.mean(answers, axis=1)))
+
+
+def with_members(job: TrainJob) -> TrainJob:
+    """Without validation rows, each member trains without its fold and is validated on it."""
+    assert job.ensemble
+    members = job.ensemble.members
+    parts = {
+        name: replace(rows, members=np.ones((len(rows), members), np.float32))
+        for name, rows in job.parts.items()
+    }
+    if job.folds is None:
+        return replace(job, parts=parts)
+    is_own_fold = job.folds[:, None] == np.arange(members) % (job.folds.max() + 1)
+    parts["validation"] = replace(parts["train"], members=is_own_fold.astype(np.float32))
+    return replace(job, parts=parts, training_members=(~is_own_fold).astype(np.float32))
+
+
+def _features(inputs: Tensor, design: EnsembleDesign) -> Tensor:
+    """Every input plainly, and numbers also as steps and embeddings, scaled for each member."""
+    others = np.setdiff1d(np.arange(inputs.shape[1]), design.numbers)
+    plain, embeddings = [], []
+    if design.numbers:
+        values = (_columns(inputs, design.numbers) - _floats(design.center)) / _floats(
+            design.spread
+        )
+        plain.append(clipped := values / ops.sqrt(1 + ops.square(values / 3)))
+        embeddings.append(_ramp_embedding(_columns(values, design.embedded), design))
+        if design.has_waves:
+            embeddings.append(_wave_embedding(_columns(clipped, design.embedded), design.members))
+    if len(others):
+        plain.append(_columns(inputs, others) * 2)
+    if design.steps:
+        columns, edges = zip(*design.steps, strict=True)
+        plain.append(ops.clip((_columns(values, columns) - _floats(edges)) * _STEP_SLOPE, -1, 1))
+
+    # Random scales make the members look at different columns.
+    prior = np.r_[design.importance[[*design.numbers, *others]], np.ones(len(design.steps))]
+    start = initializers.RandomNormal(0, 1 / _SCALE_SPEED)
+    scale = _weight(inputs, (design.members, 1, len(prior)), start, "input_scales")
+    scale = scale * _floats(_SCALE_SPEED * prior)
+    parts = [ops.expand_dims(ops.concatenate(plain, axis=1), 0) * scale]
+    for embedding in embeddings:
+        owners = np.repeat(design.embedded, embedding.shape[-1] // len(design.embedded))
+        parts.append(embedding * _columns(scale, owners))
+    return layers.Concatenate(name="features")(parts)
+
+
+def _ramp_embedding(values: Tensor, design: EnsembleDesign) -> Tensor:
+    """A piecewise-linear function of each number, learnt for each member."""
+    count, members, size = values.shape[1], design.members, design.embedding
+    slope, offset, mean = _floats(design.ramps.transpose(1, 0, 2)[:, :, None])
+    ramps = ops.clip(ops.expand_dims(ops.transpose(values), -1) * slope + offset, 0, 1) - mean
+    embedded = _dense(ramps, members * size, "ramp_embedding")
+    embedded = ops.transpose(ops.reshape(embedded, (count, -1, members, size)), (2, 1, 0, 3))
+    return ops.reshape(embedded, (members, -1, count * size))
+
+
+def _wave_embedding(values: Tensor, members: int) -> Tensor:
+    """Learnt waves of each number, from smooth in the first member to fine in the last."""
+    count = values.shape[1]
+    shape = (members, count, _WAVES, 1)
+    frequency = _weight(values, shape, initializers.RandomNormal(0, 5), "wave_frequencies")
+    frequency = frequency * _floats(np.geomspace(0.03, 1, members).reshape(-1, 1, 1, 1))
+    turns = ops.reshape(ops.transpose(values), (1, count, 1, -1)) * frequency
+    waves = ops.cos((turns + _weight(values, shape, _uniform(0.5), "wave_phases")) * math.tau)
+    mixing_shape = (members, count, _WAVE_EMBEDDING, _WAVES)
+    mixed = ops.matmul(
+        _weight(values, mixing_shape, _uniform(_WAVES**-0.5), "wave_embedding"), waves
+    )
+    return ops.transpose(ops.reshape(mixed, (members, count * _WAVE_EMBEDDING, -1)), (0, 2, 1))
+
+
+def _in_target_units(output: Tensor, truth: np.ndarray) -> Tensor:
+    """For a loss that needs the unscaled target. An amount, as Poisson takes, stays positive."""
+    mean, spread = _floats(truth.mean(axis=0)), _floats(truth.std(axis=0))
+    if truth.min() < 0:
+        return output * spread + mean
+    return ops.softplus(output) * (mean / np.float32(math.log(2)))
+
+
+def _dense(
+    flow: Tensor, units: int, name: str, activation: str | None = None, gain: float = 1
+) -> Tensor:
+    """A Dense layer for each entry of the first axis."""
+    start = _uniform(gain * flow.shape[-1] ** -0.5)
+    return layers.EinsumDense(
+        "kbi,kio->kbo", (None, units), activation, "ko", kernel_initializer=start, name=name
+    )(flow)
+
+
+def _weight(rows: Tensor, shape: tuple[int, ...], start: keras.Initializer, name: str) -> Tensor:
+    """Keras has no layer that is only a weight, but a Dense layer applied to 1 gives its kernel."""
+    layer = layers.Dense(math.prod(shape), use_bias=False, kernel_initializer=start, name=name)
+    return ops.reshape(layer(ops.ones_like(rows[:1, :1])), shape)
+
+
+def _columns(flow: Tensor, indices: Any) -> Tensor:
+    if np.array_equal(indices, np.arange(flow.shape[-1])):
+        return flow
+    return ops.take(flow, np.array(indices, np.int32), axis=-1)
+
+
+def _uniform(limit: float) -> keras.Initializer:
+    return initializers.RandomUniform(-limit, limit)
+
+
+def _floats(values: Any) -> np.ndarray:
+    return np.asarray(values, np.float32)

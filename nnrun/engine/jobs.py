@@ -49,10 +49,27 @@ class FitPlan:
 
 
 @dataclass(frozen=True)
+class EnsembleDesign:
+    members: int
+    numbers: list[int]
+    """The inputs that are measurements. `embedded` and `steps` index into these."""
+    center: np.ndarray
+    spread: np.ndarray
+    importance: np.ndarray
+    """Of every input."""
+    embedded: list[int]
+    embedding: int
+    ramps: np.ndarray
+    """For each embedded number, the slope, offset and mean of each bin."""
+    has_waves: bool
+    steps: list[tuple[int, float]]
+
+
+@dataclass(frozen=True)
 class TrainJob:
     seed: int
     layers: list[Spec] | None
-    """None asks for the default ensemble for tables."""
+    """None where there is an `ensemble`."""
     fit: FitPlan
     parts: dict[str, Rows]
     """`train`, and `validation` and `test` where there are such rows."""
@@ -65,10 +82,11 @@ class TrainJob:
     """Factor and offset."""
     target_scaling: tuple[np.ndarray, np.ndarray] | None = None
     """Centre and spread."""
-    number_inputs: tuple[int, ...] = ()
-    """The inputs that are measurements, not the 0 or 1 of a category."""
+    ensemble: EnsembleDesign | None = None
     folds: np.ndarray | None = None
     """Without validation rows, the fold of each training row that ensemble members leave out."""
+    training_members: np.ndarray | None = None
+    """As `Rows.members`, for training on the rows as opposed to scoring them."""
     cores: int = 1
 
 

@@ -20,13 +20,16 @@ _FIRST_CALL_STEPS = 8
 _SPARSE_LOSSES = ("SparseCategoricalCrossentropy", "SparseCategoricalFocalCrossentropy", "Circle")
 
 
-def make_resident(rows: Rows, job: TrainJob) -> Resident:
+def make_resident(rows: Rows, job: TrainJob, copies: dict[int, tf.Tensor]) -> Resident:
+    """Rows that share their inputs share one tensor, through `copies`."""
+    if id(rows.inputs) not in copies:
+        copies[id(rows.inputs)] = tf.constant(rows.inputs)
     if job.target_scaling is not None:
         center, spread = job.target_scaling
         targets = ((rows.truth - center) / spread).astype(np.float32)
     else:
         targets = np.maximum(rows.truth, 0).astype(np.int32)
-    arrays = {"inputs": rows.inputs, "targets": targets}
+    arrays = {"targets": targets}
     weights = rows.weights
     if rows.members is not None:
         # Each row then counts once, shared among its members.
@@ -34,7 +37,8 @@ def make_resident(rows: Rows, job: TrainJob) -> Resident:
         weights = share if weights is None else share * weights[:, None]
     if weights is not None:
         arrays["weights"] = weights.astype(np.float32)
-    return {name: tf.constant(array) for name, array in arrays.items()}
+    tensors = {name: tf.constant(array) for name, array in arrays.items()}
+    return tensors | {"inputs": copies[id(rows.inputs)]}
 
 
 class CompiledLoop:

@@ -104,7 +104,7 @@ def describe(model: keras.Model) -> list[LayerFacts]:
         LayerFacts(
             layer.name,
             type(layer).__name__,
-            tuple(layer.output.shape[1:]),
+            tuple(length for length in layer.output.shape if length is not None),
             sum(math.prod(weight.shape) for weight in layer.weights),
         )
         for layer in model.layers[1:]

@@ -26,7 +26,7 @@ def _argument(name: str, value: Any) -> Any:
 class _FusedAdamStep:
     """Adam's update as one kernel for each weight, where Keras spends about twenty.
 
-    Clipping, decay, averaging and constraints stay with Keras, which calls this in their midst.
+    Clipping, decay and constraints stay with Keras, which calls this in their midst.
     """
 
     def _backend_update_step(self: Any, grads: Any, variables: Any, learning_rate: Any) -> None:
@@ -50,6 +50,14 @@ class _FusedAdamStep:
                 v=self._velocities[index].value.handle,
                 grad=gradient,
                 **shared,
+            )
+
+    def _update_model_variables_moving_average(self: Any, variables: Any) -> None:
+        """Two passes over each weight, where Keras makes four."""
+        rate = tf.where(tf.equal(self.iterations, 0), 1.0, 1 - self.ema_momentum)
+        for variable, average in zip(variables, self._model_variables_moving_average, strict=True):
+            tf.raw_ops.ResourceApplyGradientDescent(
+                var=average.value.handle, alpha=rate, delta=average.value - variable.value
             )
 
 

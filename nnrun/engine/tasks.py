@@ -43,13 +43,13 @@ class Tasks:
         keras.utils.clear_session(free_memory=False)
         # In a graph that never runs, no weight is allocated and no thread started.
         with tf.Graph().as_default():
-            facts = size_up(job, describe(_build(job, is_sketch=True).training))
+            facts = size_up(job, describe(_build(job).training))
         self._use_threads(facts.threads)
         keras.utils.clear_session(free_memory=False)  # layer names count from the start again
         keras.utils.set_random_seed(int(generator(job.seed, Stream.WEIGHTS).integers(2**31)))
         network = _build(job)
         self._model = network.inference
-        job = job if job.layers else with_members(job, network)
+        job = job if job.layers else with_members(job)
         self._trainer = Trainer(job, network.training, facts.values_per_row)
         return replace(facts, history_columns=self._trainer.history_columns)
 
@@ -86,5 +86,5 @@ class Tasks:
             raise OtherThreadsNeeded
 
 
-def _build(job: TrainJob, is_sketch: bool = False) -> Network:
-    return build_stack(job) if job.layers else build_ensemble(job, is_sketch)
+def _build(job: TrainJob) -> Network:
+    return build_stack(job) if job.layers else build_ensemble(job)

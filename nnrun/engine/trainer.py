@@ -11,6 +11,7 @@ from pathlib import Path
 
 import keras
 import numpy as np
+import tensorflow as tf
 
 from nnrun.engine.callbacks import Callbacks
 from nnrun.engine.checkpoint import CHECKPOINT_SECONDS, Checkpoint
@@ -33,11 +34,12 @@ class Trainer:
     def __init__(self, job: TrainJob, model: keras.Model, values_per_row: int) -> None:
         started = time.perf_counter()
         self._job, self._model, plan = job, model, job.fit
-        self._training = _with_class_weights(job.parts["train"], job.class_weights)
-        self._resident = {name: make_resident(rows, job) for name, rows in job.parts.items()}
-        self._training_rows = self._resident["train"]
-        if job.class_weights is not None:
-            self._training_rows = make_resident(self._training, job)
+        self._training = _training_rows(job)
+        copies: dict[int, tf.Tensor] = {}
+        self._resident = {
+            name: make_resident(rows, job, copies) for name, rows in job.parts.items()
+        }
+        self._training_rows = make_resident(self._training, job, copies)
 
         with blaming("fit.optimizer", "Check its arguments and `fit.learning_rate`."):
             self._optimizer = model.optimizer = make_optimizer(plan, model)
@@ -197,9 +199,11 @@ class Trainer:
             self._callbacks.keeper.best_weights = saved.best_weights or None
 
 
-def _with_class_weights(rows: Rows, class_weights: np.ndarray | None) -> Rows:
-    """As in Keras, they weigh on training alone, and not on validation."""
-    if class_weights is None:
+def _training_rows(job: TrainJob) -> Rows:
+    rows = job.parts["train"]
+    if job.training_members is not None:
+        rows = replace(rows, members=job.training_members)
+    if job.class_weights is None:
         return rows
-    by_class = class_weights[rows.truth]
+    by_class = job.class_weights[rows.truth]  # as in Keras, these do not weigh on validation
     return replace(rows, weights=by_class if rows.weights is None else by_class * rows.weights)

@@ -1,4 +1,4 @@
-"""The model and `fit` settings of a config that gives none."""
+"""The default `fit` settings of a stack, and the default stack for images and sequences."""
 
 from __future__ import annotations
 
@@ -6,8 +6,6 @@ from typing import Any
 
 from nnrun.config.schema import KerasSpec
 from nnrun.preprocess.preprocessor import Preprocessor
-
-ENSEMBLE_FOLDS = 8
 
 STACK_SETTINGS: dict[str, Any] = {
     "optimizer": {"type": "Adam"},
@@ -26,10 +24,6 @@ CONVOLUTION_SETTINGS = STACK_SETTINGS | {
 
 _FILTERS = (32, 64, 64, 128, 128)
 _SMALLEST_POOLED_SIDE = 8
-
-
-def ensemble_settings(rows: int, inputs: int) -> dict[str, Any]:
-    return STACK_SETTINGS
 
 
 def convolution_layers(preprocessor: Preprocessor, units: int) -> list[KerasSpec]:

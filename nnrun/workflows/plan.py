@@ -19,6 +19,7 @@ from nnrun.preprocess.targets import ClassTarget, NumberTarget
 from nnrun.scores import SCORERS
 from nnrun.tables.columns import category_key
 from nnrun.workflows import default_models
+from nnrun.workflows.ensemble_design import design_ensemble, ensemble_settings
 from nnrun.workflows.output_layer import classification_loss, regression_loss
 from nnrun.workflows.prepare import Prepared, uses_ensemble
 
@@ -42,7 +43,7 @@ def make_plan(prepared: Prepared, cores: int) -> Plan:
     classes = len(target.classes) if isinstance(target, ClassTarget) else 0
     is_ensemble = uses_ensemble(config, prepared.dataset)
     if is_ensemble:
-        defaults = default_models.ensemble_settings(*train.encoded.inputs.shape)
+        defaults = ensemble_settings(len(train.truth))
     elif config.model:
         defaults = default_models.STACK_SETTINGS
     else:
@@ -68,7 +69,13 @@ def make_plan(prepared: Prepared, cores: int) -> Plan:
     metrics = [{"type": name} for name in _DEFAULT_METRICS[target.task]]
     config = _resolve_fit(config, defaults | {"metrics": metrics}, len(train.truth), is_validated)
     config = config.changed("fit", loss=loss)
-    needs_folds = is_ensemble and "validation" not in prepared.parts
+    design = folds = None
+    if is_ensemble:
+        design = design_ensemble(
+            train.encoded.inputs, train.truth, _number_inputs(prepared), config.seed
+        )
+        if "validation" not in prepared.parts:
+            folds = _member_folds(prepared, design.members)
     job = TrainJob(
         seed=config.seed,
         layers=config.model.layers if config.model else None,
@@ -82,8 +89,8 @@ def make_plan(prepared: Prepared, cores: int) -> Plan:
         class_weights=class_weights,
         pixel_scaling=prepared.preprocessor.pixel_scaling,
         target_scaling=target.centers_and_spreads if isinstance(target, NumberTarget) else None,
-        number_inputs=_number_inputs(prepared),
-        folds=_member_folds(prepared) if needs_folds else None,
+        ensemble=design,
+        folds=folds,
         cores=cores,
     )
     return Plan(config, job)
@@ -92,7 +99,7 @@ def make_plan(prepared: Prepared, cores: int) -> Plan:
 def _resolve_fit(config: Config, defaults: dict[str, Any], rows: int, is_validated: bool) -> Config:
     fit = config.fit
     settings = defaults | {name: value for name, value in fit if value is not None}
-    if fit.optimizer and fit.learning_rate is None and fit.optimizer != defaults["optimizer"]:
+    if fit.learning_rate is None and fit.optimizer and fit.optimizer["type"] != "Adam":
         settings["learning_rate"] = catalogue()["learning_rates"][fit.optimizer["type"]]
     # A stack that is given its epochs runs them all, as in Keras.
     runs_all_epochs = fit.epochs and config.model is not None
@@ -154,21 +161,21 @@ def _class_weights(
     return weights
 
 
-def _number_inputs(prepared: Prepared) -> tuple[int, ...]:
+def _number_inputs(prepared: Prepared) -> list[int]:
     inputs = prepared.preprocessor.inputs
     if not isinstance(inputs, TableInputs):
-        return tuple(range(inputs.shape[-1]))
+        return [*range(inputs.shape[-1])]
     spans = inputs.spans
-    return tuple(
+    return [
         spans[feature.name].start + part
         for feature in inputs.features
         if isinstance(feature, NumberFeature) and feature.type.kind != "boolean"
         for part in range(len(feature.parts))
-    )
+    ]
 
 
-def _member_folds(prepared: Prepared) -> np.ndarray:
-    folds = prepared.splitter.folds(prepared.split.train, default_models.ENSEMBLE_FOLDS)
+def _member_folds(prepared: Prepared, count: int) -> np.ndarray:
+    folds = prepared.splitter.folds(prepared.split.train, count)
     if not folds.any():
         raise refusal(
             prepared.config.place("split.group"),

@@ -1,0 +1,131 @@
+"""Sizes the default table model, and takes its starting points from the training rows.
+
+One recipe serves all tables. docs/models.md has what it scores, and what did not help.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from nnrun.engine.jobs import EnsembleDesign
+from nnrun.seeds import Stream, generator
+
+_LARGE_ROWS = 8_000
+_SAMPLE_ROWS = 16_000
+_BINS = 48
+# Wider tables embed only their most telling numbers, so that the time stays bounded.
+_MOST_EMBEDDED = 48
+_MOST_SEARCHED_FOR_STEPS = 32
+_MOST_STEPS = 16
+_MOST_TREE_TARGETS = 12
+# A threshold must explain this many times the variance of one row's remaining error.
+_STEP_GAIN = 25
+
+
+def ensemble_settings(rows: int) -> dict[str, Any]:
+    sizes = ((4_000, 32), (_LARGE_ROWS, 64), (50_000, 128), (200_000, 256))
+    batch = min(next((size for below, size in sizes if rows < below), 512), max(8, rows // 4))
+    is_large = rows >= _LARGE_ROWS
+    return {
+        # The weights are averaged over about an epoch.
+        "optimizer": {
+            "type": "Adam",
+            "use_ema": True,
+            "ema_momentum": round(1 - 1 / max(50, rows / batch), 5),
+        },
+        "learning_rate": 0.003 if is_large else 0.002,
+        "epochs": min(40, max(8, 4_000_000 // rows)) if is_large else min(200, 500_000 // rows),
+        "batch_size": batch,
+        "callbacks": [{"type": "EarlyStopping", "patience": 10 if rows > 2_000 else 20}],
+    }
+
+
+def design_ensemble(
+    inputs: np.ndarray, truth: np.ndarray, numbers: list[int], seed: int
+) -> EnsembleDesign:
+    """`numbers` are the inputs that are measurements, as opposed to the 0 or 1 of a category."""
+    rows, random = len(inputs), generator(seed, Stream.MEMBERS)
+    chosen = np.sort(random.choice(rows, min(rows, _SAMPLE_ROWS), replace=False))
+    x, y = inputs[chosen].astype(np.float64), _tree_targets(truth[chosen], random)
+    # Whatever `preprocess.scale` is, the recipe expects standard scores.
+    center, spread = x[:, numbers].mean(axis=0), x[:, numbers].std(axis=0)
+    spread[spread == 0] = 1
+    x[:, numbers] = (x[:, numbers] - center) / spread
+
+    importance = _importance(x, y, seed)
+    ranked = np.argsort(-importance, kind="stable").tolist()
+    position = {column: index for index, column in enumerate(numbers)}
+    embedded = sorted([column for column in ranked if column in position][:_MOST_EMBEDDED])
+    searched = sorted(ranked[:_MOST_SEARCHED_FOR_STEPS])
+    steps = [(searched[index], edge) for index, edge in _sharp_steps(x[:, searched], y, seed)]
+    steps = [(position[column], edge) for column, edge in steps if column in position]
+    is_large = rows >= _LARGE_ROWS
+    return EnsembleDesign(
+        members=8 if is_large or rows * len(numbers) > 60_000 else 16,
+        numbers=numbers,
+        center=center,
+        spread=spread,
+        importance=importance,
+        embedded=[position[column] for column in embedded],
+        embedding=8 if is_large and len(numbers) <= 24 else 4,
+        ramps=np.array([_ramps(x[:, column]) for column in embedded]),
+        has_waves=not is_large,
+        steps=steps[:_MOST_STEPS],
+    )
+
+
+def _tree_targets(truth: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Columns for the trees to regress on. Many classes get random codes, not a column each."""
+    if truth.ndim == 2:
+        spread = truth.std(axis=0)
+        return (truth - truth.mean(axis=0)) / np.where(spread > 0, spread, 1)
+    classes = int(truth.max()) + 1
+    if classes <= _MOST_TREE_TARGETS:
+        return np.eye(classes)[truth, int(classes == 2) :]
+    return random.normal(size=(classes, _MOST_TREE_TARGETS))[truth]
+
+
+def _ramps(values: np.ndarray) -> np.ndarray:
+    """The slope, offset and mean of a ramp from 0 to 1 between each two quantiles."""
+    edges = np.unique(np.quantile(values, np.linspace(0, 1, _BINS + 1), method="nearest"))
+    gaps = np.maximum(np.diff(edges), 1e-4)
+    slope, offset = (np.pad(each / gaps, (0, _BINS - len(gaps))) for each in (1, -edges[:-1]))
+    return np.array([slope, offset, np.clip(values[:, None] * slope + offset, 0, 1).mean(axis=0)])
+
+
+def _importance(x: np.ndarray, y: np.ndarray, seed: int) -> np.ndarray:
+    """A starting scale for each input, with a root mean square of 1, from a small forest."""
+    from sklearn.ensemble import ExtraTreesRegressor
+
+    forest = ExtraTreesRegressor(
+        32,
+        min_samples_leaf=max(3, len(x) // 200),
+        max_features=min(64, max(1, x.shape[1] // 3)),
+        random_state=seed,
+    ).fit(x, y if y.shape[1] > 1 else y[:, 0])
+    share = np.nan_to_num(forest.feature_importances_) * x.shape[1] + 0.02
+    return np.sqrt(share / share.mean())
+
+
+def _sharp_steps(x: np.ndarray, y: np.ndarray, seed: int) -> list[tuple[int, float]]:
+    """The columns and thresholds that a few boosted trees gain most from, best first.
+
+    A network finds a sharp threshold only slowly, so it is handed these as inputs.
+    """
+    from sklearn.tree import DecisionTreeRegressor
+
+    rest = y - y.mean(axis=0)
+    gains: dict[tuple[int, float], float] = Counter()
+    for _ in range(20):
+        model = DecisionTreeRegressor(max_depth=3, min_samples_leaf=10, random_state=seed)
+        rest = rest - 0.3 * model.fit(x, rest).predict(x).reshape(rest.shape)
+        tree = model.tree_
+        error = tree.impurity * tree.n_node_samples
+        for node in np.flatnonzero(tree.feature >= 0):
+            children = error[tree.children_left[node]] + error[tree.children_right[node]]
+            gains[int(tree.feature[node]), float(tree.threshold[node])] += error[node] - children
+    noise = _STEP_GAIN * np.mean(rest**2)
+    return sorted((step for step in gains if gains[step] > noise), key=lambda step: -gains[step])
