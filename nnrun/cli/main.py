@@ -14,7 +14,22 @@ from typing import Annotated, Any
 
 import typer
 
-from nnrun.cli import check, evaluate, export, init, predict, report, resume, serve, train
+from nnrun.cli import (
+    batch,
+    check,
+    compare,
+    crossval,
+    evaluate,
+    export,
+    init,
+    predict,
+    report,
+    resume,
+    runs,
+    serve,
+    sweep,
+    train,
+)
 from nnrun.cli.session import Session
 from nnrun.errors import InputError, RunError
 
@@ -27,6 +42,11 @@ _COMMANDS = (
     resume.resume,
     predict.predict,
     evaluate.evaluate,
+    sweep.sweep,
+    batch.batch,
+    crossval.crossval,
+    runs.runs,
+    compare.compare,
     report.report,
     export.export,
     serve.serve,
