@@ -23,12 +23,11 @@ def assignments(settings: Mapping[str, Any]) -> str:
 def _spread(spread: Spread | None) -> str:
     if spread is None:
         return ""
-    deviation = "" if spread.deviation is None else f" ± {_rough(spread.deviation)}"
-    return views.number(spread.mean) + deviation
-
-
-def _rough(value: float) -> str:
-    return f"{value:,.0f}" if 100 <= value < 1e12 else f"{value:.2g}"
+    mean = views.number(spread.mean)
+    if spread.deviation is None:
+        return mean
+    form = ".1e" if "e" in mean else f",.{len(mean.partition('.')[2])}f"
+    return f"{mean} ± {spread.deviation:{form}}"
 
 
 def _cells(settings: Mapping[str, Any], keys: Sequence[str]) -> list[str]:

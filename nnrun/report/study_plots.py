@@ -120,7 +120,7 @@ def plot_curves(groups: Mapping[str, Sequence[History]], score: str, path: Path)
     parts = {"Training": score, "Validation": f"val_{score}"}
     everything = [np.empty(0)]
     for axes, (title, column) in zip(panels, parts.items(), strict=True):
-        for histories, colour in zip(shown.values(), PALETTE, strict=False):
+        for histories, colour in [*zip(shown.values(), PALETTE, strict=False)][::-1]:  # best on top
             for history in histories:
                 values = np.array(history.get(column, ()), float)
                 epochs = np.flatnonzero(np.isfinite(values))

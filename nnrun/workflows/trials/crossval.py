@@ -71,6 +71,8 @@ def crossval(
         record.verdict = [f"{failed} fold(s) failed, and a score without them would flatter."]
     else:
         _score(study, record, whole, plan, scored)
+    if (own := model.scores("test").get(metric)) is not None:
+        record.verdict.append(f"On the data's own test part, the final {metric} is {own:.4g}.")
     write_trials(record, study.path / studies.TRIALS)
     study.save(record)
     return study

@@ -110,7 +110,7 @@ class Pool:
     def close(self) -> None:
         """Interrupts whatever is under way, and drops what is waiting."""
         self._threads.shutdown(wait=False, cancel_futures=True)
-        under_way = self._unfinished.copy()
+        under_way = [future for future in self._unfinished.copy() if not future.done()]
         for worker in self._workers if under_way else self._workers[1:]:
             worker.stop()
         wait(under_way, _SECONDS_TO_WIND_UP)

@@ -2,30 +2,30 @@
 
 from __future__ import annotations
 
-import csv
 import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from nnrun.files import write_text
 from nnrun.runs.studies import Spread, StudyRecord, setting_text
-from nnrun.tables.formulas import defuse
+from nnrun.tables.writing import write_tables
 
 
 def csv_text(rows: Sequence[Mapping[str, Any]], first: Sequence[str] = ()) -> str:
     """Every column that any row has, after the `first`. An absent value is an empty cell."""
     names = list(dict.fromkeys([*first, *(name for row in rows for name in row)]))
-    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
-    writer.writerow(map(defuse, names))
-    writer.writerows([_cell(row.get(name)) for name in names] for row in rows)
-    return text.getvalue()
+    columns = {
+        name: pa.array([_cell(row.get(name)) for row in rows], pa.string()) for name in names
+    }
+    write_tables([pa.table(columns)], content := io.BytesIO(), ".csv")
+    return content.getvalue().decode()
 
 
-def _cell(value: Any) -> Any:
-    if value is None or type(value) in (int, float):
-        return value
-    return defuse(setting_text(value))
+def _cell(value: Any) -> str | None:
+    return None if value is None else setting_text(value)
 
 
 def spread_columns(part: str, scores: Mapping[str, Spread]) -> dict[str, float | None]:

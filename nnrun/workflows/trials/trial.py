@@ -124,6 +124,8 @@ def _finished(
                 return True
             config = trial.config.changed("fit", threads=run.record.settings["fit"]["threads"])
             experiment = set_up(config, dataset, engine, options.cores, trial.split())
+            for partial in run.path.glob(".partial-*"):
+                partial.unlink(missing_ok=True)
             run.update(status="running", error=None)
             finish(run, experiment, engine, options, observer)
     except InputError:  # it is damaged or taken, and a new run will do as well
