@@ -1,0 +1,78 @@
+"""Single columns: how they relate to the target, and how much the network leans on them."""
+
+from __future__ import annotations
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from nnrun.report import figures, lettering
+from nnrun.report.analysis import Importance, Plot
+from nnrun.report.evidence import Column, Sample
+from nnrun.report.importance import most_related
+from nnrun.report.plots import finished
+from nnrun.report.plots.regression import draw_points, target_label
+from nnrun.seeds import Stream, generator
+
+_LEADING, _MOST_CATEGORIES, _MOST_BARS = 3, 8, 15
+
+
+def column_label(column: Column, limit: int = 30) -> str:
+    return lettering.label(column.name, limit, f"column #{column.number}")
+
+
+def feature_plots(sample: Sample, targets: list[str]) -> list[Plot]:
+    plots, truth = [], sample.truth[:, 0]
+    for rank, column in enumerate(most_related(sample.columns, truth, _LEADING), start=1):
+        figure, (axes,) = figures.new_figure()
+        caption = f"{targets[0]} against {column.name} in the training rows."
+        if column.kind == "category":
+            _draw_categories(axes, column, truth)
+            figures.describe(axes, column_label(column), x=target_label(targets, 0))
+            caption += " Bars mark the means of the commonest values."
+        else:
+            draw_points(axes, column.values, truth)
+            figures.describe(axes, column_label(column), y=target_label(targets, 0))
+        if column.kind == "date":
+            axes.xaxis.set_major_locator(MaxNLocator(3))
+            axes.xaxis.set_major_formatter(FuncFormatter(_day))
+        plots.append(finished(figure, f"feature_{rank}", "inputs", caption))
+    return plots
+
+
+def _day(seconds: float, _: int | None) -> str:
+    return str(np.datetime64(int(seconds), "s").astype("datetime64[D]"))
+
+
+def _draw_categories(axes: Axes, column: Column, truth: np.ndarray) -> None:
+    codes, sizes = np.unique(column.values[np.isfinite(column.values)], return_counts=True)
+    commonest = codes[np.argsort(-sizes, kind="stable")[:_MOST_CATEGORIES]]
+    means = {code: truth[column.values == code].mean() for code in commonest}
+    shown = sorted(means, key=means.__getitem__)
+    heights = np.full(len(truth), np.nan)
+    for height, code in enumerate(shown):
+        heights[column.values == code] = height
+    draw_points(axes, truth, heights + generator(0, Stream.REPORT).uniform(-0.2, 0.2, len(truth)))
+    axes.plot([means[code] for code in shown], range(len(shown)), "|", c=figures.INK, ms=18, mew=2)
+    names = [column.labels[int(code)] for code in shown]
+    axes.set_yticks(range(len(shown)), lettering.labels(names, 14, "value"))
+
+
+def importance_plot(importance: Importance, columns: list[Column]) -> Plot:
+    by_name = {column.name: column for column in columns}
+    names, harms = zip(*list(importance.by_column.items())[:_MOST_BARS], strict=True)
+    figure, (axes,) = figures.new_figure()
+    axes.barh(range(len(names)), harms, 0.65, color=figures.BLUE)
+    axes.set_yticks(range(len(names)), [column_label(by_name[name], 18) for name in names])
+    axes.set_ylim(max(len(names), 4) - 0.4, -0.6)
+    axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    axes.grid(False, axis="y")
+    direction = "fall" if importance.metric == "r2" else "rise"
+    figures.describe(axes, "Importance", x=f"{direction} in {importance.metric} when shuffled")
+    caption = (
+        f"Each column is shuffled in turn, in {importance.rows:,} {importance.part} rows. Columns "
+        "that say the same thing cover for each other."
+    )
+    if len(columns) > len(names):
+        caption += f" The first {len(names)} of {len(columns):,}."
+    return finished(figure, "importance", "inputs", caption)

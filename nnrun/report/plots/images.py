@@ -1,0 +1,71 @@
+"""Pictures: some that the network learns from, and those that it gets most wrong."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from nnrun.report import figures, lettering
+from nnrun.report.analysis import Plot
+from nnrun.report.evidence import Sample, Scored
+from nnrun.report.plots import finished
+from nnrun.report.wording import number
+from nnrun.scores import row_log_loss
+
+_ACROSS, _TILES = 4, 12
+_LETTERS = 13
+
+
+def are_pictures(inputs: np.ndarray) -> bool:
+    has_channels = inputs.ndim == 4 and inputs.shape[3] in (1, 3, 4)
+    return inputs.dtype == np.uint8 and (inputs.ndim == 3 or has_channels)
+
+
+def _grid(title: str, pictures: np.ndarray, captions: list[str]) -> Figure:
+    """All tiles share one panel, which is ten times quicker than a panel each."""
+    rows, pitch = math.ceil(len(pictures) / _ACROSS), 1.15
+    figure, (axes,) = figures.new_figure(size=(figures.SIZE[0], 0.52 + 1.17 * rows))
+    width, height = 0.78 * np.array(pictures.shape[2:0:-1]) / max(pictures.shape[1:3])
+    for index, (picture, caption) in enumerate(zip(pictures, captions, strict=True)):
+        x, y = index % _ACROSS + 0.5, index // _ACROSS * pitch
+        extent = (x - width / 2, x + width / 2, y + height, y)
+        axes.imshow(picture, "gray", aspect="auto", extent=extent, vmin=0, vmax=255)
+        axes.text(x, y + height + 0.04, caption, ha="center", va="top", size=8, color=figures.INK)
+    axes.set(xlim=(0, _ACROSS), ylim=(rows * pitch, 0), xticks=[], yticks=[], frame_on=False)
+    figures.describe(axes, title)
+    return figure
+
+
+def samples_plot(sample: Sample, classes: list[str]) -> Plot:
+    rows = np.arange(min(len(sample.truth), _TILES))
+    if classes:
+        # One of each class before a second of any.
+        turns = [np.count_nonzero(sample.truth[:row] == c) for row, c in enumerate(sample.truth)]
+        rows = np.lexsort((sample.truth, turns))[:_TILES]
+        labels = lettering.labels(classes, _LETTERS, "class")
+        captions = [labels[code] for code in sample.truth[rows]]
+    else:
+        captions = [number(value) for value in sample.truth[rows, 0]]
+    figure = _grid("Samples", sample.inputs[rows], captions)
+    return finished(figure, "samples", "inputs", "Training pictures with their labels.")
+
+
+def mistakes_plots(scored: Scored, pictures: np.ndarray, classes: list[str]) -> list[Plot]:
+    """None if there is no mistake."""
+    truth, predicted = scored.truth, scored.predicted
+    if classes:
+        chosen = predicted.argmax(axis=1)
+        order = np.lexsort((-row_log_loss(truth, predicted), -predicted.max(axis=1)))
+        rows = order[(chosen != truth)[order]][:_TILES]
+        labels = [*lettering.labels(classes, _LETTERS - 2, "class"), "unknown"]
+        captions = [f"✓ {labels[truth[row]]}\n✗ {labels[chosen[row]]}" for row in rows]
+    else:
+        rows = np.argsort(-np.abs(truth - predicted)[:, 0])[:_TILES]
+        captions = [f"✓ {number(truth[row, 0])}\n✗ {number(predicted[row, 0])}" for row in rows]
+    if not len(rows):
+        return []
+    title = "Most confident mistakes" if classes else "Largest errors"
+    caption = "✓ is the label and ✗ the prediction. Wrong labels tend to turn up here."
+    return [finished(_grid(title, pictures[rows], captions), "mistakes", "predictions", caption)]

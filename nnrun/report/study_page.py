@@ -1,0 +1,41 @@
+"""The `report.html` of a sweep or a cross-validation."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from nnrun.report import study_plots
+from nnrun.report.analysis import Plot
+from nnrun.report.page import first_predictions
+from nnrun.report.rendering import write_page
+from nnrun.runs import folder, studies
+from nnrun.runs.studies import StudyFolder
+
+
+def write_study_page(study: StudyFolder) -> Path:
+    record, best = study.record, study.path / studies.BEST_CONFIG
+    run = next((run for run in study.runs() if (run.path / folder.RECORD).is_file()), None)
+    classes = len(run.record.data.classes) if run else 0
+    return write_page(
+        study.path / folder.REPORT,
+        "study.html",
+        record=record,
+        folder=study.path.absolute().name,
+        plots=_plots(study),
+        setting_text=studies.setting_text,
+        predictions=first_predictions(study.path / studies.OUT_OF_FOLD, classes),
+        config=best.read_text("utf-8", "replace") if best.is_file() else "",
+    )
+
+
+def _plots(study: StudyFolder) -> list[Plot]:
+    record = study.record
+    if record.standings:
+        study_plots.plot_settings(record, path := study.path / studies.SETTINGS_PLOT)
+        caption = f"Validation {record.metric} against each setting, with a dot for each trial."
+    elif record.fold_scores:
+        study_plots.plot_folds(record, path := study.path / studies.FOLDS_PLOT)
+        caption = f"The {record.metric} of each fold, on the rows that it left out."
+    else:
+        return []
+    return [Plot(name=path.stem, section="training", caption=caption, png=path.read_bytes())]
