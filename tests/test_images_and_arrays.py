@@ -83,7 +83,9 @@ def test_augmentation_acts_in_training_and_is_absent_afterwards(nnrun, pictures)
     ["{type: LSTM, units: 8}", "{type: Bidirectional, layer: {type: GRU, units: 4}}", None],
     ids=["lstm", "gru", "default"],
 )
-def test_sequences(nnrun, body):
+def test_sequences(nnrun, engine, body):
+    if body and "LSTM" in body:
+        engine.close()  # a recurrent layer starts TensorFlow before its thread count is chosen
     steps = np.random.default_rng(0).normal(size=(300, 6, 2))
     x, y = steps * [1, 1000] + [0, 5000], steps[:, -1, 1] - steps[:, 0, 0]
     np.savez("s.npz", X_train=x[:250], y_train=y[:250], X_test=x[250:], y_test=y[250:])

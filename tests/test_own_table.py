@@ -108,7 +108,7 @@ def test_prediction_matches_by_name_fills_and_flags(nnrun, shop, config):
     fill = json.loads((run / "preprocess.json").read_text())["inputs"]["features"][0]["fill"]
     assert fill == pytest.approx(shop["size"][:128].median())
 
-    lines = [f"a;0;red;007;{fill:.3f}", "b;0; RED ;1e5;", "c;0;pink;=1+1;5", "d;0;red;;500"]
+    lines = [f"a;0;red;007;{fill:.4f}", "b;0; RED ;1e5;", "c;0;pink;=1+1;5", "d;0;red;;500"]
     Path("new.csv").write_text("\n".join(["extra;NOISE;Colour;id;size", *lines]).replace(".", ","))
     rows = nnrun("predict shop new.csv").rows
     assert [row["id"] for row in rows] == ["007", "1e5", "'=1+1", ""]
@@ -117,9 +117,12 @@ def test_prediction_matches_by_name_fills_and_flags(nnrun, shop, config):
     assert float(rows[1]["prediction"]) == pytest.approx(float(rows[0]["prediction"]))
     assert nnrun("predict shop new.csv --json").lines[2]["id"] == "=1+1"
 
+    Path("doubt.csv").write_text("size;colour;noise\n4,965;red;0\n")
+    assert "dataset.decimal" in nnrun("predict shop doubt.csv", status=2).err
+
     shop.drop(columns="size").to_csv("lacking.csv", index=False)
     assert 'no column "size"' in nnrun("predict shop lacking.csv --output p.csv", status=2).err
-    assert not list(Path().glob("*p.csv")) + list(Path().glob(".partial*"))
+    assert not list(Path().glob("p.csv")) + list(Path().glob(".partial*"))
     assert "would be lost" in nnrun("predict shop new.csv --output new.csv", status=2).err
     assert 'Is "sise" meant?' in nnrun("predict shop --row sise=1,colour=red,noise=0", status=2).err
     assert "true values" in nnrun("evaluate shop new.csv", status=2).err
@@ -134,7 +137,7 @@ def test_dates_booleans_many_categories_and_scaling_by_column(nnrun, shop, confi
     frame = shop.assign(
         day=days.strftime("%d/%m/%Y"), open=shop.noise > 0, town="t" + (shop.index % 40).astype(str)
     )
-    frame.assign(price=50.0 * (days.weekday >= 5) + shop.noise).to_csv("shop.csv", index=False)
+    frame.assign(price=50.0 * (days.day_of_week >= 5) + shop.noise).to_csv("shop.csv", index=False)
     dataset = {"features": ["day", "open", "town", "size"]}
     preprocess = {"max_categories": 5, "columns": {"size": "minmax"}, "feature_range": [-1, 1]}
     trained = nnrun(
@@ -143,7 +146,7 @@ def test_dates_booleans_many_categories_and_scaling_by_column(nnrun, shop, confi
     assert trained.json["metrics"]["test"]["r2"] > 0.9
     columns = json.loads((trained.run / "run.json").read_text())["data"]["columns"]
     assert [(c["kind"], c["inputs"]) for c in columns] == [
-        ("date", 6),
+        ("date", 7),
         ("boolean", 1),
         ("category", 6),
         ("number", 1),
@@ -200,7 +203,7 @@ def test_init_writes_the_choices_that_a_bare_config_makes(nnrun, shop):
         ],
         axis=1,
     )
-    wide = wide.assign(**{f"same: {n} # #": 1 for n in range(15)}, **{"null": "see row " + shop.id})
+    wide = wide.copy().assign(**{f"same: {n} # #": 1 for n in range(15)}, **{"null": "see row " + shop.id})
     wide.to_csv("wide.csv", index=False)
     nnrun("init wide.csv --target price --output configs/w.yaml")
     text = Path("configs/w.yaml").read_text()

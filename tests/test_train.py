@@ -105,6 +105,12 @@ def test_a_run_repeats_from_its_own_config_and_differs_by_seed(nnrun, shop, conf
         assert (first / name).read_bytes() != (other / name).read_bytes()
 
 
+def test_a_warm_engine_takes_another_thread_count(nnrun, shop, config):
+    for threads in (1, 2):
+        run = nnrun(f"train {config()} --set fit.threads={threads} {QUICK}").run
+        assert yaml.safe_load((run / "config.yaml").read_text())["fit"]["threads"] == threads
+
+
 def test_the_model_loads_in_stock_keras(nnrun, shop, config):
     layers = [dense(8, "relu"), dense(1)]  # logits, so the saved model gains its sigmoid
     run = nnrun(f"train {config('sold', model={'layers': layers})} {QUICK}").run

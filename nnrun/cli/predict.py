@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import io
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -70,7 +71,8 @@ def predict(
     else:
         batches = stream(session, preprocessor, inputs or [Path("-")], reading)
 
-    tables, suffix = workflow.dumps(predictor, batches), ".jsonl" if as_json else ".csv"
+    flagged: Counter[str] = Counter()
+    tables, suffix = workflow.dumps(predictor, batches, flagged), ".jsonl" if as_json else ".csv"
     if output:
         count = workflow.write_file(tables, output)
         session.say(f"Wrote {count:,} prediction(s) to {output}.")
@@ -82,6 +84,9 @@ def predict(
     else:
         write_tables(tables, session.out.buffer, suffix)
         session.out.flush()
+    if flagged:
+        commonest = ", ".join(f"{flag} ({count:,})" for flag, count in flagged.most_common(5))
+        session.say(f"Some rows have `flags`: {commonest}{', ...' if len(flagged) > 5 else '.'}")
 
 
 def _ask(session: Session, predictor: Predictor, reading: ReadOptions) -> None:

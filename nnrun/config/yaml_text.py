@@ -45,11 +45,10 @@ def parse_yaml(text: str, source: str) -> tuple[Any, dict[Key, int]]:
         root = yaml.compose(text, _LOADER)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
-        hint = (
-            "Indent with spaces, not tabs."
-            if mark and "\t" in "".join(text.splitlines()[mark.line : mark.line + 1])
-            else "Check the indentation and brackets, and quote text that holds `:` or `#`."
-        )
+        nearby = "".join(text.splitlines()[max(0, mark.line - 1) : mark.line + 1]) if mark else ""
+        hint = "Check the indentation and brackets, and quote text that holds `:` or `#`."
+        if "\t" in nearby or "\xa0" in nearby:
+            hint = "Use plain spaces, not tabs or non-breaking spaces."
         cause = " ".join(filter(None, [error.context, error.problem]))
         place = f"{source}:{mark.line + 1}" if mark else source
         raise refusal(place, f"This is not valid YAML: {cause}. {hint}") from error

@@ -140,7 +140,7 @@ class Fitted:
 
 
 class OtherThreadsNeeded(Exception):
-    """TensorFlow's first operation fixes its thread count, so this job needs a new process."""
+    """The job needs a new process, with the number of threads that this error holds."""
 
 
 class Cancelled(Exception):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,7 +26,6 @@ class Tasks:
 
     def __init__(self, report: Callable[[Event], None]) -> None:
         self._report = report
-        self._threads: int | None = None
         self._trainer: Trainer | None = None
         self._model: keras.Model = None
         self._forward: Callable[[np.ndarray], tf.Tensor] | None = None
@@ -36,15 +36,19 @@ class Tasks:
         keras.config.disable_traceback_filtering()
         tf.debugging.disable_traceback_filtering()
         tf.config.experimental.enable_op_determinism()
+        # A step is a chain of operations, so a second runner would only wait.
+        tf.config.threading.set_inter_op_parallelism_threads(1)
 
     def set_up(self, job: TrainJob) -> NetworkFacts:
         """Build and trace the job's network. A problem's place is a bare config key."""
         self._trainer = self._model = self._forward = None
         keras.utils.clear_session(free_memory=False)
-        # In a graph that never runs, no weight is allocated and no thread started.
+        with suppress(OtherThreadsNeeded):  # a first guess, as some layers start TensorFlow
+            _use_threads(job.fit.threads or 1)
+        # In a graph that never runs, no weight is allocated.
         with tf.Graph().as_default():
             facts = size_up(job, describe(_build(job).training))
-        self._use_threads(facts.threads)
+        _use_threads(facts.threads)
         keras.utils.clear_session(free_memory=False)  # layer names count from the start again
         keras.utils.set_random_seed(int(generator(job.seed, Stream.WEIGHTS).integers(2**31)))
         network = _build(job)
@@ -62,7 +66,8 @@ class Tasks:
         save_model(self._model, path)
 
     def load(self, path: Path, threads: int) -> None:
-        self._use_threads(self._threads or threads)
+        with suppress(OtherThreadsNeeded):
+            _use_threads(threads)
         self._model, self._forward = load_model(path), None
 
     def forward(self, inputs: np.ndarray) -> np.ndarray:
@@ -76,14 +81,13 @@ class Tasks:
         """Write the model in a format of TensorFlow's, and run the inputs through that file."""
         return convert.EXPORTERS[format](self._model, path, inputs)
 
-    def _use_threads(self, threads: int) -> None:
-        if self._threads is None:
-            tf.config.threading.set_intra_op_parallelism_threads(threads)
-            # A step is a chain of operations, so a second runner would only wait.
-            tf.config.threading.set_inter_op_parallelism_threads(1)
-            self._threads = threads
-        elif threads != self._threads:
-            raise OtherThreadsNeeded
+
+def _use_threads(threads: int) -> None:
+    """TensorFlow's first operation fixes the count for the life of the process."""
+    try:
+        tf.config.threading.set_intra_op_parallelism_threads(threads)
+    except RuntimeError as error:
+        raise OtherThreadsNeeded(threads) from error
 
 
 def _build(job: TrainJob) -> Network:

@@ -28,6 +28,7 @@ DATE_PARTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "month": lambda seconds: _calendar(seconds, "M").astype(np.int64) % 12 + 1,
     "day": lambda seconds: (_calendar(seconds, "D") - _calendar(seconds, "M")).astype(np.int64) + 1,
     "weekday": lambda seconds: (seconds // _DAY + 3) % 7,  # 1970 began on a Thursday
+    "weekend": lambda seconds: (seconds // _DAY + 3) % 7 // 5,
     "hour": lambda seconds: seconds % _DAY / 3600,
     # On a circle, December lies beside January.
     "season_sin": lambda seconds: np.sin(2 * np.pi * seconds / _YEAR),

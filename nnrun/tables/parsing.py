@@ -176,22 +176,30 @@ class _ColumnParser:
                 f'can be read in two ways, and "{example}" is not written in the expected one. '
                 + self.convention.advice
             )
-        if self.choice:
+        has_point = self.convention is DECIMAL and abs(readings["."]) < abs(readings[","])
+        # Semicolons hint at decimal commas, whatever the training file had.
+        is_in_doubt = self.choice == "." and not has_point and self.table.separator == ";"
+        if self.choice and (self.given or not is_in_doubt or self.choice in self._shown):
             return readings[self.choice]
         # With nothing to go by, a point is a decimal point, but a comma could be either.
-        if self.convention is DECIMAL and abs(readings["."]) < abs(readings[","]):
+        if has_point:
             return readings["."]
         raise _Unreadable(f"can be read in two ways. {self.convention.advice}")
 
     @cached_property
+    def _shown(self) -> dict[str, str]:
+        """The conventions that the column, or else the file, is seen to follow."""
+        first_cells = self.text[:_BLOCK_ROWS].drop_null().unique()[:200].to_pylist()
+        shown = self.convention.shown_by(first_cells)
+        return shown if shown or self.given else self.convention.shown_in(self.table)
+
+    @property
     def _contradiction(self) -> str | None:
         """A cell that shows that this file does not follow the expected convention."""
         expected = self.choice or ("." if self.convention is DECIMAL else None)
-        first_cells = self.text[:_BLOCK_ROWS].drop_null().unique()[:200].to_pylist()
-        shown = self.convention.shown_by(first_cells)
-        if not shown and not self.given:
-            shown = self.convention.shown_in(self.table)
-        return None if expected is None or expected in shown else next(iter(shown.values()), None)
+        if expected is None or expected in self._shown:
+            return None
+        return next(iter(self._shown.values()), None)
 
     def _junk(self, expected: str) -> _Unreadable:
         return _Unreadable(

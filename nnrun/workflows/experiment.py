@@ -82,9 +82,9 @@ def set_up(
     try:
         try:
             facts: NetworkFacts = engine.call("set_up", job)
-        except OtherThreadsNeeded:
+        except OtherThreadsNeeded as needed:
             engine.close()
-            facts = engine.call("set_up", job)
+            facts = engine.call("set_up", replace(job, fit=replace(job.fit, threads=needed.args[0])))
     except InputError as error:
         placed = (Problem(config.place(each.place), each.message) for each in error.problems)
         raise InputError(*placed) from error

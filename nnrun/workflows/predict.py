@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -170,9 +171,15 @@ def _folder_labels(
     return labels if any(category_key(label or "") in target.codes for label in labels) else []
 
 
-def dumps(predictor: Predictor, batches: Iterable[Examples]) -> Iterator[pa.Table]:
+def dumps(
+    predictor: Predictor, batches: Iterable[Examples], flagged: Counter[str] | None = None
+) -> Iterator[pa.Table]:
+    """`flagged` counts the rows of each flag along the way."""
     for examples in batches:
-        yield from map(predictor.dump, predictor.predict(examples))
+        for predictions in predictor.predict(examples):
+            if flagged is not None:
+                flagged.update({flag: int(has.sum()) for flag, has in predictions.flags.items()})
+            yield predictor.dump(predictions)
 
 
 def check_output(path: Path, sources: Iterable[object]) -> None:
