@@ -216,8 +216,8 @@ def test_a_model_that_does_not_suit_is_refused(nnrun, shop, config, target, last
 def test_the_streams_of_a_real_process(spawn, shop, config):
     out, err = (process := spawn(f"train {config('sold')} --no-report")).communicate()
     assert process.returncode == 0
-    assert "accuracy" in out and "Epoch" not in out
-    assert "Epoch 20/20" in err and "val_f1" in err and "dense_1" in err
+    assert "accuracy" in out and "val_loss" not in out
+    assert "\n   20  " in err and "val_f1" in err and "dense_1" in err
     assert not any(word in out + err for word in ("\x1b", "\r", "oneDNN", "WARNING", "cuda"))
     out, _ = spawn("predict shop -").communicate("colour,noise,size\nred,0,9\nblue,0,1\n")
     assert [line.split(",")[1] for line in out.splitlines()] == ["prediction", "no", "yes"]

@@ -22,14 +22,19 @@ def train(
     as_json: JsonOption = False,
 ) -> None:
     """Train, score on held-out rows, and write a run folder."""
-    from nnrun.config.draft import parse_assignments
-    from nnrun.config.loading import load_config, settings_at
+    from nnrun.config.draft import parse_assignments, read_draft
+    from nnrun.config.loading import settings_at, validate
+    from nnrun.config.sweep import load_sweep
 
     session: Session = ctx.obj
     overrides, problems, checked = parse_assignments(assignments or []), Problems(), []
     for path in configs:
         with problems.gathering():
-            checked.append(load_config(path, overrides))
+            draft = read_draft(path).with_overrides(overrides)
+            with problems.gathering():
+                checked.append(validate(draft))
+            if "sweep" in draft.data:
+                load_sweep(draft)
     problems.raise_any()
     session.engine.start()  # TensorFlow loads on one core while the rest loads on another
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 import shlex
+import textwrap
 from pathlib import Path
 from typing import Self
 
 from nnrun.cli import views
 from nnrun.cli.progress import Bar
 from nnrun.cli.session import Session
-from nnrun.engine.jobs import Event, StepsDone
+from nnrun.engine.jobs import EpochDone, Event, StepsDone
 from nnrun.runs import folder
 from nnrun.runs.folder import RunFolder
 from nnrun.workflows.observer import Observer
@@ -36,6 +37,7 @@ class TrainingDisplay(Observer):
         self._bar = Bar(session)
         self._unfinished: RunFolder | None = None
         self._epochs = self._verbose = 1
+        self._columns: list[str] = []
 
     def __enter__(self) -> Self:
         return self
@@ -67,16 +69,27 @@ class TrainingDisplay(Observer):
     def progress(self, event: Event) -> None:
         if not self._verbose:
             return
-        label = f"Epoch {event.epoch:>{len(str(self._epochs))}}/{self._epochs}"
+        label = f"Epoch {event.epoch}/{self._epochs}"
         if isinstance(event, StepsDone):
             done = event.epoch - 1 + event.step / event.steps
             self._bar.update(label, done, self._epochs, f"loss {views.number(event.loss)}")
         elif not event.is_replayed:
-            figures = [f"{name} {views.number(value)}" for name, value in event.logs.items()]
             every = 1 if self._verbose == 2 else math.ceil(self._epochs / _LASTING_LINES)
             if event.epoch % every == 0 or event.epoch in (1, self._epochs):
-                self._bar.say("  ".join([label, *figures]))
-            self._bar.update(label, event.epoch, self._epochs, "  ".join(figures))
+                self._add_line(event)
+            losses = [f"{k} {views.number(v)}" for k, v in event.logs.items() if k.endswith("loss")]
+            self._bar.update(label, event.epoch, self._epochs, "  ".join(losses[:2]))
+
+    def _add_line(self, event: EpochDone) -> None:
+        """A row of the history, under a header that is repeated only to add a column."""
+        cells = {"epoch": str(event.epoch)} | {k: views.number(v) for k, v in event.logs.items()}
+        lines = [[cells.get(name, "") for name in self._columns]]
+        if not set(cells) <= set(self._columns):
+            self._columns = [*cells]
+            lines = [self._columns, [*cells.values()]]
+        widths = [len(str(self._epochs).rjust(5)), *(max(9, len(n)) for n in self._columns[1:])]
+        for line in lines:
+            self._bar.say("  ".join(map(str.rjust, line, widths)).rstrip())
 
     def concluded(self, run: RunFolder, verdict: list[str]) -> None:
         self._bar.close()
@@ -92,6 +105,9 @@ class TrainingDisplay(Observer):
             session.result("Validation is out of fold: by the members that left each row out.")
         if record.settings["preprocess"].get("scale_target"):
             session.result("The loss is on the standardised target, the rest in its own units.")
+        if session.out.isatty():
+            width = session.console(session.out).width
+            verdict = [textwrap.fill(line, width, subsequent_indent=" " * 9) for line in verdict]
         session.result("\n".join(["", *verdict, ""]) if verdict else "")
         kept = f", kept epoch {record.kept_epoch}" if record.kept_epoch != record.epochs else ""
         session.result(f"Trained {record.epochs:,} epochs in {record.seconds['fit']:.1f} s{kept}.")

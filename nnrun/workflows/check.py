@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from nnrun.config.draft import Draft
 from nnrun.config.loading import salvage
+from nnrun.config.sweep import load_sweep
 from nnrun.datasets.loading import load_dataset
 from nnrun.engine.client import Engine
 from nnrun.runs.record import RunRecord
@@ -16,6 +17,9 @@ _ROWS_FOR_BUILDING = 20_000
 def check(draft: Draft, engine: Engine, observer: Observer = SILENT) -> RunRecord:
     """The record that a run would start with. Bad settings are set aside to check the data too."""
     config, problems = salvage(draft)
+    with problems.gathering():
+        if "sweep" in draft.data:
+            load_sweep(draft)
     with problems.gathering():
         if config:
             engine.start()

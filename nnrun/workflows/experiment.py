@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cache
@@ -71,20 +72,26 @@ def set_up(
     cores: int | None = None,
     split: Split | None = None,
     sample_rows: int | None = None,
+    meanwhile: Callable[[], object] | None = None,
 ) -> Experiment:
     """Raises whatever is wrong with the data or the model, and leaves the engine ready to fit.
 
     With `sample_rows` the engine gets only so many rows: enough to check, but not to train.
+    `meanwhile` starts background work for the time in which only the engine is busy.
     """
     prepared = prepare(config, dataset, split)
     plan = make_plan(prepared, cores or available_cores())
     job = _sampled(plan.job, sample_rows) if sample_rows else plan.job
+    if meanwhile:
+        meanwhile()
     try:
         try:
             facts: NetworkFacts = engine.call("set_up", job)
         except OtherThreadsNeeded as needed:
             engine.close()
-            facts = engine.call("set_up", replace(job, fit=replace(job.fit, threads=needed.args[0])))
+            facts = engine.call(
+                "set_up", replace(job, fit=replace(job.fit, threads=needed.args[0]))
+            )
     except InputError as error:
         placed = (Problem(config.place(each.place), each.message) for each in error.problems)
         raise InputError(*placed) from error

@@ -29,7 +29,7 @@ from nnrun.workflows.experiment import Experiment, set_up
 from nnrun.workflows.networks import keep_onnx_copy, sample_rows
 from nnrun.workflows.observer import SILENT, Observer, Pruned
 from nnrun.workflows.prepare import Prepared
-from nnrun.workflows.report import Reporter
+from nnrun.workflows.report import Reporter, warm_up
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,8 @@ def train(
     """Bad input raises `InputError` before anything is written."""
     engine.start()
     dataset = dataset or load_dataset(config, observer.downloading)
-    experiment = set_up(config, dataset, engine, options.cores, split)
+    meanwhile = warm_up if options.report else None
+    experiment = set_up(config, dataset, engine, options.cores, split, meanwhile=meanwhile)
     run = create_run(experiment, options)
     with run.held():
         finish(run, experiment, engine, options, observer)
