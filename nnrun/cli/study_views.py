@@ -13,11 +13,12 @@ if TYPE_CHECKING:
 
     from nnrun.workflows.trials.compare import Comparison, Group
 
-_STANDINGS_SHOWN = 15
+_STANDINGS_SHOWN = 30
 
 
 def assignments(settings: Mapping[str, Any]) -> str:
-    return " ".join(f"{key}={setting_text(value)}" for key, value in settings.items())
+    pairs = zip(_headings(list(settings)), settings.values(), strict=True)
+    return " ".join(f"{key}={setting_text(value)}" for key, value in pairs)
 
 
 def _spread(spread: Spread | None) -> str:

@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -95,3 +96,14 @@ def test_a_cluster_survives_a_killed_worker(nnrun, spawn, shop, config, cluster)
     run = Path(lines[1]["run"])
     assert "path: ../../../shop.csv" in (run / "config.yaml").read_text()
     assert len(nnrun(f"predict {run} shop.csv").rows) == 200
+
+
+def test_a_killed_engine_costs_one_trial(nnrun, engine, shop, config, tmp_path):
+    def kill():
+        when(lambda: training_below(tmp_path))
+        psutil.Process(engine.pid).kill()
+
+    threading.Thread(target=kill, daemon=True).start()
+    result = nnrun(f"sweep {config()} --grid fit.epochs=100000,1 --json", status=1)
+    assert [line["status"] for line in result.lines] == ["failed", "complete"]
+    assert "was killed" in result.lines[0]["error"]

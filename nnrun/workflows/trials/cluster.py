@@ -26,7 +26,7 @@ from nnrun.runs.folder import RunFolder, new_folder
 from nnrun.workflows.experiment import versions
 from nnrun.workflows.trials import remote
 from nnrun.workflows.trials.remote import Parcel
-from nnrun.workflows.trials.trial import Ending, Trial
+from nnrun.workflows.trials.trial import Ending, ExecutorLost, Trial
 
 T = TypeVar("T")
 
@@ -45,7 +45,8 @@ class Cluster:
         self._caller = secrets.token_hex(8)
         self._datasets: dict[Dataset, distributed.Future] = {}
         self._tasks: set[distributed.Future] = set()
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # failures are explained here
+        for name in ("distributed", "distributed.client"):  # failures are explained here instead
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         try:
             self._client = distributed.Client(
                 address, timeout=_SECONDS_TO_CONNECT, set_as_default=False
@@ -99,7 +100,7 @@ class Cluster:
         self, work: Callable[[Dataset], Any], dataset: Dataset, receive: Callable[[Any], T]
     ) -> Future[T]:
         if self._client.status != "running":
-            raise RunError(self._lost())
+            raise ExecutorLost(self._lost())
         answer: Future[T] = Future()
 
         def relay(task: distributed.Future) -> None:
@@ -131,7 +132,7 @@ class Cluster:
                 "workers more, or try a smaller `fit.batch_size` or model."
             ) from error
         except (CancelledError, OSError) as error:
-            raise RunError(self._lost()) from error
+            raise ExecutorLost(self._lost()) from error
         except Exception as error:
             raise RunError(
                 f"A worker failed ({type(error).__name__}: {error}). {_INSTALL}"

@@ -14,8 +14,8 @@ from nnrun.limits import require_memory
 
 T = TypeVar("T")
 
-# TensorFlow never gives back all that a traced model took, so a process that has grown by this
-# much since its first task is replaced. The bound is about a hundred small trials.
+# TensorFlow does not give back all that a large model took, so a process that has grown by this
+# much since its first task is replaced.
 _GROWTH_BYTES = 200_000_000
 _ENGINE_BYTES = 500_000_000
 _SECONDS_TO_WIND_UP = 3.0

@@ -9,18 +9,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from nnrun.datasets.examples import Dataset
 from nnrun.errors import InputError, Problems, RunError
 from nnrun.runs.finding import runs_below
 from nnrun.runs.folder import Metrics, RunFolder
 from nnrun.runs.studies import StudyFolder, TrialEntry
 from nnrun.workflows.observer import Observer
 from nnrun.workflows.trials.executor import Executor
-
-if TYPE_CHECKING:
-    from nnrun.datasets.examples import Dataset
-    from nnrun.workflows.trials.trial import Ending, Trial
+from nnrun.workflows.trials.trial import Ending, ExecutorLost, Trial
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,6 +124,8 @@ class Runner:
             trial = self._under_way.pop(future)
             try:
                 ending = future.result()
+            except ExecutorLost:
+                raise
             except (InputError, RunError) as error:
                 self._conclude(Outcome(trial, None, str(error)))
             else:

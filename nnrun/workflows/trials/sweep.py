@@ -124,10 +124,10 @@ def _verdict(record: StudyRecord, ranked: Sequence[Outcome]) -> list[str]:
     first, *others = (standing.validation[record.metric] for standing in record.standings)
     if not others:
         return verdict
+    if not (gap := abs(first.mean - others[0].mean)):
+        tied = 1 + sum(other.mean == first.mean for other in others)
+        return [*verdict, f"The first {tied} tie on {record.metric}."]
     if (noise := ranking.seed_margin(first, others[0])) is None:
         return [*verdict, "With one seed, the lead may be luck. Add --seeds 3 to see the noise."]
-    gap = abs(first.mean - others[0].mean)
-    if not gap:
-        return [*verdict, f"The first two tie on {record.metric}."]
     words = ranking.gap_in_words(gap, noise, "seeds")
     return [*verdict, f"The lead of {gap:.3g} over the second is {words}."]

@@ -62,6 +62,10 @@ class Ending:
     error: str | None = None
 
 
+class ExecutorLost(RunError):
+    """No further trial can be trained, through no fault of this one."""
+
+
 class _Watcher(Observer):
     def __init__(self, pruning: MedianRule | None) -> None:
         self.run: RunFolder | None = None
