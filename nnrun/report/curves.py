@@ -59,7 +59,9 @@ def _pattern(
     gap = (validation.end - training.end) / max(abs(validation.end), floor)
     has_turned = validation.rebound > _CLEAR_REBOUND and training.rebound < _CLEAR_CHANGE
     lags = validation.change - validation.error > training.change * 2 / 3
-    pulls_away = training.change < -_CLEAR_CHANGE and training.falls and lags
+    # In the first epochs, the training average falls fast merely because it began so high.
+    is_under_way = training.first_epoch > FEWEST_EPOCHS
+    pulls_away = is_under_way and training.falls and training.change < -_CLEAR_CHANGE and lags
     if gap > _CLEAR_GAP and not validation.falls and (has_turned or pulls_away):
         return "overfitting"
     if training.is_flat and validation.falls:
@@ -92,7 +94,7 @@ def _evidence(pattern: Pattern, training: Trend, validation: Trend) -> str:
                 f"loss fell to {number(training.end)}."
             )
     moves = [
-        f"stayed near {number(each.end)}"
+        f"stayed near {'zero' if each.is_near_zero else number(each.end)}"
         if each.is_flat
         else f"went from {number(each.start)} to {number(each.end)}"
         for each in (training, validation)

@@ -51,7 +51,8 @@ def new_figure(
     rows: int = 1, columns: int = 1, size: tuple[float, float] = SIZE
 ) -> tuple[Figure, list[Axes]]:
     """A grid of panels, each of `size` inches with its margins, listed row by row."""
-    figure = Figure((size[0] * columns, size[1] * rows), DPI, facecolor="white", layout="none")
+    figure = Figure((size[0] * columns, size[1] * rows), DPI, facecolor="white")
+    figure.set_layout_engine("none")
     panels = list(figure.subplots(rows, columns, squeeze=False).flat)
     for axes in panels:
         axes.set(facecolor="white", axisbelow=True)
@@ -93,7 +94,8 @@ def legend(axes: Axes, handles: Sequence[Artist] | None = None, **options: Any) 
     style = {"fontsize": TEXT_SIZE - 1, "labelcolor": INK, "facecolor": "white", "edgecolor": FAINT}
     shown = axes.get_legend_handles_labels()[0] if handles is None else handles
     names = [str(handle.get_label()) for handle in shown]
-    axes.legend(shown, names, **style | {"handlelength": 1.5} | options)
+    settings: dict[str, Any] = style | {"handlelength": 1.5} | options
+    axes.legend(shown, names, **settings)
 
 
 def _tick_room(canvas: FigureCanvasAgg, axis: Axis, is_lengthwise: bool) -> float:
@@ -101,7 +103,8 @@ def _tick_room(canvas: FigureCanvasAgg, axis: Axis, is_lengthwise: bool) -> floa
     texts = axis.get_major_formatter().format_ticks(list(axis.get_majorticklocs()))
     if not texts or not is_lengthwise:
         return max((0.14 * (text.count("\n") + 1) for text in texts), default=0)
-    font = FontProperties(list(families()), size=axis.get_major_ticks(1)[0].label1.get_size())
+    size = axis.get_major_ticks(1)[0].label1.get_fontsize()
+    font = FontProperties(family=list(families()), size=size)
     measure = canvas.get_renderer().get_text_width_height_descent
     lines = (line for text in texts for line in text.split("\n"))
     return max(measure(line or " ", font, False)[0] for line in lines) / DPI

@@ -31,7 +31,7 @@ def families() -> tuple[str, ...]:
 
 @cache
 def _characters(family: str) -> frozenset[int]:
-    return frozenset(get_font(findfont(FontProperties([family]))).get_charmap())
+    return frozenset(get_font(findfont(FontProperties(family=[family]))).get_charmap())
 
 
 def _is_drawable(letter: str) -> bool:

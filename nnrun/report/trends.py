@@ -29,6 +29,7 @@ class Trend:
     """How far the end lies above the curve's lowest stretch."""
     lowest: float
     lowest_epoch: int
+    is_near_zero: bool
 
     @property
     def _moves(self) -> bool:
@@ -72,4 +73,5 @@ def trend(epochs: np.ndarray, losses: np.ndarray, floor: float) -> Trend:
         rebound=(float(y[-3:].min()) - lowest_stretch) / max(abs(lowest_stretch), floor),
         lowest=float(losses.min()),
         lowest_epoch=int(epochs[losses.argmin()]),
+        is_near_zero=bool(np.abs(y).max() < _SMALLEST_MOVE * floor),
     )

@@ -87,7 +87,10 @@ def interval(
         factor = math.exp(min(student_quantile(count - 1) * error, 50))
         low, high = mean / factor, mean * factor
         return (math.sqrt(low), math.sqrt(high)) if metric == "rmse" else (1 - high, 1 - low)
-    quantile = _Z if units is None else student_quantile(count - 1)
+    # The spread of auc comes mostly from the rarer class, and is only as well known as that.
+    informative = min(count, rarest) if metric == "auc" else count
+    is_binomial = metric == "accuracy" and units is None
+    quantile = _Z if is_binomial else student_quantile(informative - 1)
     mean = min(max(mean, 0), 1)
     if variance > 1e-20 and 0 < mean < 1:
         return _wilson(mean, min(mean * (1 - mean) / variance, len(values)), quantile)

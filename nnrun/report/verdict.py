@@ -17,13 +17,15 @@ from nnrun.scores import HIGHER_IS_BETTER, SCORERS, Scores
 
 _SIGNIFICANCE = 0.05
 _IMBALANCE = 3  # the largest class over the smallest
-_FEW_UNITS, _FEW_OF_A_CLASS = 30, 5
+_FEW_UNITS, _TOO_FEW_UNITS, _FEW_OF_A_CLASS = 30, 6, 5
 
 _CONCLUSIONS: dict[tuple[Outcome | None, Outcome | None], str] = {
     ("better", "better"): "The network beats both baselines.",
-    ("better", "unclear"): "The network beats a constant guess, but not clearly a linear model.",
+    ("better", "unclear"): "The network beats a constant guess, but has no clear lead over a "
+    "linear model.",
     ("better", "worse"): "The network beats a constant guess, but a linear model does better.",
-    ("unclear", "better"): "The network beats a linear model, but not clearly a constant guess.",
+    ("unclear", "better"): "The network beats a linear model, but has no clear lead over a "
+    "constant guess.",
     ("unclear", "unclear"): "The network is not clearly better than either baseline.",
     ("unclear", "worse"): "The network loses to a linear model, and does not clearly beat a "
     "constant guess.",
@@ -133,7 +135,10 @@ def _cautions(
     count = int(units.codes.max()) + 1 if units else len(scored.truth)
     if count < _FEW_UNITS:
         few = counted(count, units.noun if units else "row")
-        cautions.append(f"With only {few} held out, only a large gap can show.")
+        shows = (
+            "no gap can be told from luck" if count < _TOO_FEW_UNITS else "small gaps do not show"
+        )
+        cautions.append(f"With only {few} held out, {shows}.")
     if scored.part == "validation":
         cautions.append("There are no test rows. Validation rows flatter what was chosen on them.")
     if data.classes and len(scored.truth) >= _FEW_UNITS:

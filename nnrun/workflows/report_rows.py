@@ -54,10 +54,10 @@ def sample_of(prepared: Prepared, name: str) -> Sample:
     if isinstance(inputs, TableInputs):
         parsed, spans = inputs.parse(examples.table), inputs.spans
         for number, feature in enumerate(inputs.features, start=1):
-            values, labels = parsed[feature.name], []
-            if isinstance(values, Categories):
-                values, labels = np.where(values.codes < 0, np.nan, values.codes), values.labels
-            values = np.where(np.isfinite(values), values, np.nan)
+            if isinstance(cells := parsed[feature.name], Categories):
+                values, labels = np.where(cells.codes < 0, np.nan, cells.codes), cells.labels
+            else:
+                values, labels = np.where(np.isfinite(cells), cells, np.nan), []
             span = spans[feature.name]
             columns.append(Column(feature.name, number, span, values, feature.type.kind, labels))
     elif len(inputs.shape) == 1 and inputs.shape[0] <= _WIDEST_ARRAY_OF_COLUMNS:

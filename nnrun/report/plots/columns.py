@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 
 from nnrun.report import figures, lettering
 from nnrun.report.analysis import Importance, Plot
@@ -34,14 +34,15 @@ def feature_plots(sample: Sample, targets: list[str]) -> list[Plot]:
             draw_points(axes, column.values, truth)
             figures.describe(axes, column_label(column), y=target_label(targets, 0))
         if column.kind == "date":
-            axes.xaxis.set_major_locator(MaxNLocator(3))
-            axes.xaxis.set_major_formatter(FuncFormatter(_day))
+            _mark_days(axes)
         plots.append(finished(figure, f"feature_{rank}", "inputs", caption))
     return plots
 
 
-def _day(seconds: float, _: int | None) -> str:
-    return str(np.datetime64(int(seconds), "s").astype("datetime64[D]"))
+def _mark_days(axes: Axes) -> None:
+    """Well inside the ends, since dates are wide."""
+    seconds = np.interp([0.15, 0.5, 0.85], [0, 1], axes.get_xlim()).astype(np.int64)
+    axes.set_xticks(seconds, np.datetime_as_string(seconds.astype("datetime64[s]"), unit="D"))
 
 
 def _draw_categories(axes: Axes, column: Column, truth: np.ndarray) -> None:
@@ -61,11 +62,12 @@ def _draw_categories(axes: Axes, column: Column, truth: np.ndarray) -> None:
 def importance_plot(importance: Importance, columns: list[Column]) -> Plot:
     by_name = {column.name: column for column in columns}
     names, harms = zip(*list(importance.by_column.items())[:_MOST_BARS], strict=True)
-    figure, (axes,) = figures.new_figure()
+    width, height = figures.SIZE
+    figure, (axes,) = figures.new_figure(size=(width, min(height, 1.1 + 0.5 * len(names))))
     axes.barh(range(len(names)), harms, 0.65, color=figures.BLUE)
     axes.set_yticks(range(len(names)), [column_label(by_name[name], 18) for name in names])
-    axes.set_ylim(max(len(names), 4) - 0.4, -0.6)
-    axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    axes.invert_yaxis()
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.grid(False, axis="y")
     direction = "fall" if importance.metric == "r2" else "rise"
     figures.describe(axes, "Importance", x=f"{direction} in {importance.metric} when shuffled")

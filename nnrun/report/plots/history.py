@@ -33,7 +33,8 @@ def history_plot(history: dict[str, list[float]], kept_epoch: int) -> Plot:
 
 
 def _draw_curves(axes: Axes, history: dict[str, list[float]], name: str) -> None:
-    epochs, drawn = np.array(history["epoch"]), []
+    epochs = np.array(history["epoch"])
+    drawn: list[float] = []
     lines = ((name, "training", figures.BLUE), (f"val_{name}", "validation", figures.ORANGE))
     for column, part, colour in lines:
         values = np.array(history.get(column, []))

@@ -32,7 +32,7 @@ def regions_plot(
     figure, (axes,) = figures.new_figure()
     if truth.ndim == 1:
         colours = to_rgba_array(figures.PALETTE)[np.arange(len(names)) % len(figures.PALETTE), :3]
-        strength = 0.4 * answers.max(axis=2, keepdims=True) ** 2
+        strength = 0.08 + 0.32 * answers.max(axis=2, keepdims=True) ** 2
         picture = 1 - strength * (1 - colours[answers.argmax(axis=2)])
         axes.imshow(picture.clip(0, 1), extent=extent, origin="lower", aspect="auto")
         axes.scatter(x, y, 12, colours[truth] * (truth >= 0)[:, None], edgecolors="white", lw=0.4)
@@ -40,7 +40,7 @@ def regions_plot(
         title, meaning = "Decision regions", "Shading is the predicted class, paler where unsure"
     else:
         norm = Normalize(truth[:, 0].min(), truth[:, 0].max())
-        axes.imshow(answers[..., 0], "viridis", norm, "auto", extent=extent, origin="lower")
+        axes.imshow(answers[..., 0], "viridis", norm, aspect="auto", extent=extent, origin="lower")
         axes.scatter(x, y, 16, truth[:, 0], cmap="viridis", norm=norm, edgecolors="white", lw=0.5)
         title = "Predicted surface"
         meaning = f"Shading is {names[0]}, from {norm.vmin:.4g} (dark) to {norm.vmax:.4g} (yellow)"
