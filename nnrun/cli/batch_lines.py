@@ -128,7 +128,8 @@ class Batch:
                 line.status = status
                 if status:
                     self._failures[line.number] = status
-                heading = f"{self._source}, line {line.number}{' failed' if status else ''}"
+                ending = {0: "", main.INTERRUPTED: " stopped"}.get(status, " failed")
+                heading = f"{self._source}, line {line.number}{ending}"
                 messages = textwrap.indent(line.err.getvalue().strip(), "  ")
                 self._session.say(f"{heading}: {line.text}\n{messages}".rstrip())
                 while self._unprinted and self._unprinted[0].status is not None:

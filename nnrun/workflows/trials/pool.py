@@ -5,7 +5,7 @@ from __future__ import annotations
 import queue
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any, Self, TypeVar
 
@@ -110,10 +110,13 @@ class Pool:
     def close(self) -> None:
         """Interrupts whatever is under way, and drops what is waiting."""
         self._threads.shutdown(wait=False, cancel_futures=True)
-        under_way = [future for future in self._unfinished.copy() if not future.done()]
-        for worker in self._workers if under_way else self._workers[1:]:
+        is_busy = not all(future.done() for future in self._unfinished.copy())
+        for worker in self._workers if is_busy else self._workers[1:]:
             worker.stop()
-        wait(under_way, _SECONDS_TO_WIND_UP)
+        # Threads get to say their last words, but one deep in reading data is not waited for.
+        winding_up = threading.Thread(target=self._threads.shutdown, daemon=True)
+        winding_up.start()
+        winding_up.join(_SECONDS_TO_WIND_UP)
 
     @contextmanager
     def _worker(self) -> Iterator[Worker]:
