@@ -84,7 +84,8 @@ class Importance(BaseModel):
 
 
 class Plot(BaseModel):
-    name: str
+    name: str = Field(pattern=r"^\w+$")
+    """Its file's stem, so a stored one may not lead out of the folder."""
     section: Section
     caption: str
     png: bytes = Field(b"", exclude=True, repr=False)

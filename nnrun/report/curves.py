@@ -125,7 +125,7 @@ def _next_step(
         case "overfitting":
             return (
                 f"Keep the weights of about epoch {validation.lowest_epoch:,}: "
-                "`--set fit.callbacks=[EarlyStopping]`."
+                "`--set 'fit.callbacks=[EarlyStopping]'`."
             )
         case "check the data":
             return "Check that the validation rows are like the training rows, and not easier."

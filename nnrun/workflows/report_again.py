@@ -70,6 +70,7 @@ def _from_the_folder(run: RunFolder, observer: Observer) -> list[str]:
             "The run's rows could not be loaded, so this page has only what follows from the "
             "stored predictions: no linear model, threshold or plots of the inputs."
         )
+        note += "" if analysis.verdict else " Nor can they give a verdict."
     observer.note(note)
     publish(run, analysis, [note])
     return terminal_lines(analysis)
@@ -90,7 +91,7 @@ def _from_predictions(run: RunFolder) -> Analysis:
     data, split = run.record.data, run.record.settings["split"]
     scored, baselines = _stored_predictions(run), []
     # Without knowing which rows belong together, an interval would be too narrow.
-    if scored is None or split.get("group") or split.get("time"):
+    if scored is None or split.get("group") or split.get("time") or not split["shuffle"]:
         return analyse(run, None, scored, None)
     if data.classes:
         counts = np.array([rows["train"] for rows in data.classes.values()])
