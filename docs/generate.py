@@ -47,7 +47,9 @@ def _section(title: str, section: type[BaseModel], prefix: str) -> list[str]:
 
 def config_reference() -> str:
     intro = "Every key of a config. [Configs](configs.md) explains how they work together."
-    return "\n".join([NOTICE, "# Config reference", "", intro, "", *_section("Top level", ConfigFile, "")])
+    return "\n".join(
+        [NOTICE, "# Config reference", "", intro, "", *_section("Top level", ConfigFile, "")]
+    )
 
 
 def _help(*arguments: str) -> str:

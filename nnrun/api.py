@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -29,7 +29,9 @@ from nnrun.workflows.networks import open_predictor
 if TYPE_CHECKING:
     import pandas as pd
 
-    Rows = pd.DataFrame | np.ndarray | Sequence[Mapping[str, Any]] | str | os.PathLike[str]
+    Rows: TypeAlias = (
+        pd.DataFrame | np.ndarray | Sequence[Mapping[str, Any]] | str | os.PathLike[str]
+    )
 
 # Kept warm between calls, so that only a notebook's first run waits for TensorFlow.
 _idle_engines: list[Engine] = []

@@ -65,6 +65,12 @@ def test_a_failed_download_says_where_to_put_the_file(nnrun, server, config, kin
     assert not Path("outputs").exists()
 
 
+def test_a_download_is_only_ever_saved_as_a_table(nnrun, server, config):
+    path = config(dataset={"path": "startup.py", "url": f"{server.url}/table"})
+    assert "only as a table" in nnrun(f"train {path}", status=2).err
+    assert not server.asked
+
+
 def test_a_server_that_is_down(nnrun, config, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with socket.socket() as unused:

@@ -34,7 +34,7 @@ def pictures(tmp_path):
 
 def test_a_folder_for_each_class_trains_the_default_network(nnrun, pictures):
     trained = nnrun(f"train p.yaml {QUICK}")
-    assert "shape 24x24x3" in trained.err and "Skipped 2 file(s)" in trained.err
+    assert "shape 24x24x3" in trained.err and "Skipped 2 files" in trained.err
     assert trained.json["metrics"]["test"]["accuracy"] == 1
     assert np.load(trained.run / "sample.npy").dtype == np.uint8
     assert nnrun("evaluate p pictures --json").json["metrics"]["test"]["accuracy"] == 1

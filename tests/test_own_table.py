@@ -203,7 +203,9 @@ def test_init_writes_the_choices_that_a_bare_config_makes(nnrun, shop):
         ],
         axis=1,
     )
-    wide = wide.copy().assign(**{f"same: {n} # #": 1 for n in range(15)}, **{"null": "see row " + shop.id})
+    wide = wide.copy().assign(
+        **{f"same: {n} # #": 1 for n in range(15)}, **{"null": "see row " + shop.id}
+    )
     wide.to_csv("wide.csv", index=False)
     nnrun("init wide.csv --target price --output configs/w.yaml")
     text = Path("configs/w.yaml").read_text()

@@ -96,7 +96,11 @@ def test_a_run_stopped_again_and_again_ends_as_an_unbroken_one(nnrun, spawn, sta
         shutil.copy(shorter / "checkpoint.npz", run)
         command = "resume shop"
     resumed = nnrun(f"resume shop {QUICK}")
-    assert "\n   30  " not in resumed.err and "\n   60  " in resumed.err and resumed.run == run.absolute()
+    assert (
+        "\n   30  " not in resumed.err
+        and "\n   60  " in resumed.err
+        and resumed.run == run.absolute()
+    )
     assert_same_numbers(run, unbroken)
     assert "complete already" in nnrun("resume shop").err
 

@@ -188,7 +188,7 @@ def test_a_loss_that_needs_the_real_target_gets_it(nnrun, shop, config):
     [
         ("sold", dense(1, "softmax"), {}, "Softmax over one unit"),
         ("sold", dense(1, "relu"), {}, "does not give the probabilities"),
-        ("sold", dense(5, "softmax"), {}, "has 5 unit(s), but the data has 2 classes"),
+        ("sold", dense(5, "softmax"), {}, "has 5 units, but the data has 2 classes"),
         ("sold", dense(1, "sigmoid"), {"loss": "categorical_crossentropy"}, "one output unit"),
         ("sold", dense(1, "sigmoid"), {"class_weight": {"yse": 2}}, 'Did you mean "yes"?'),
         ("sold", dense(1, "sigmoid"), {"metrics": ["rmse"]}, "not a score of classification"),

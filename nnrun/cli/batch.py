@@ -18,7 +18,7 @@ from nnrun.errors import refusal
 def batch(
     ctx: typer.Context,
     file: Annotated[
-        Path, typer.Argument(metavar="[FILE]", help="Command lines. Default: standard input.")
+        Path, typer.Argument(metavar="FILE", help="Command lines. Default: standard input.")
     ] = Path("-"),
     jobs: Annotated[int, typer.Option(metavar="N", min=1, help="How many lines run at once.")] = 1,
     fail_fast: FailFastOption = False,

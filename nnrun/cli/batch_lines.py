@@ -20,6 +20,7 @@ from nnrun.cli import main
 from nnrun.cli.session import Session
 from nnrun.engine.client import Engine
 from nnrun.errors import suggest
+from nnrun.wording import counted
 from nnrun.workflows.trials.pool import Pool
 
 _NEVER_BATCHED = {"batch": "Put its lines here instead.", "serve": "It would never end."}
@@ -155,11 +156,11 @@ class Batch:
 
     def _tally(self, count: int) -> str:
         if not self._failures:
-            return f"Ran {count:,} line(s)."
+            return f"Ran {counted(count, 'line')}."
         numbers = sorted(self._failures)
         listed = ", ".join(map(str, numbers[:_NUMBERS_SHOWN]))
         more = " and more" if numbers[_NUMBERS_SHOWN:] else ""
-        return f"{len(numbers):,} of {count:,} line(s) failed: line {listed}{more}."
+        return f"{len(numbers):,} of {counted(count, 'line')} failed: line {listed}{more}."
 
 
 def split_words(text: str) -> list[str]:

@@ -4,6 +4,7 @@ import typer
 
 from nnrun.cli.options import ConfigArgument, JsonOption, SetOption
 from nnrun.cli.session import Session
+from nnrun.wording import counted
 
 
 def check(
@@ -33,8 +34,7 @@ def check(
     session.result("\n".join(views.data_lines(data)))
     session.show(views.data_view(data))
     session.show(views.model_view(record))
-    task = (
-        f"{len(data.classes)} classes" if data.classes else f"{len(data.targets)} number target(s)"
-    )
-    session.result(f"The output layer's {record.layers[-1].shape[-1]} unit(s) suit {task}.")
+    task = f"{len(data.classes)} classes" if data.classes else counted(len(data.targets), "target")
+    units = counted(record.layers[-1].shape[-1], "unit")
+    session.result(f"The output layer, of {units}, suits {task}.")
     session.result("No problems found.")

@@ -20,7 +20,7 @@ def compare(
     ctx: typer.Context,
     references: Annotated[
         list[str],
-        typer.Argument(metavar="RUN...", help="Runs, or a sweep's folder or one name for all its."),
+        typer.Argument(metavar="RUN", help="Runs, a sweep's folder, or one name for all runs."),
     ],
     metric: MetricOption = None,
     plot: Annotated[

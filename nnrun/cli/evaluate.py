@@ -8,6 +8,7 @@ import typer
 from nnrun.cli.options import JsonOption, OutOption, ReadingOption, RunArgument
 from nnrun.cli.session import Session
 from nnrun.runs import OUTPUTS
+from nnrun.wording import counted
 
 
 def evaluate(
@@ -41,7 +42,7 @@ def evaluate(
         metrics = {"test": scores}
         result = {"run": str(found.path), "input": str(data), "rows": rows, "metrics": metrics}
         left_out = f", and left out {skipped:,} without a target" if skipped else ""
-        session.say(f"Scored {rows:,} row(s) of {data}{left_out}.")
+        session.say(f"Scored {counted(rows, 'row')} of {data}{left_out}.")
         if data.is_file() and fingerprint(data) == found.record.fingerprint:
             session.say("This is the file that the model was trained on, so the scores flatter it.")
     if as_json:

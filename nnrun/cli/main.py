@@ -32,6 +32,7 @@ from nnrun.cli import (
 )
 from nnrun.cli.session import Session
 from nnrun.errors import InputError, RunError
+from nnrun.imports import hidden
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
@@ -110,7 +111,12 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, context_settings={"terminal_width": 88})
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    context_settings={"terminal_width": 88},
+)
 
 
 @app.callback()
@@ -141,10 +147,13 @@ def run(arguments: Sequence[str], session: Session) -> int:
 def main() -> None:
     # Most of a short command is imports, which make many objects and no garbage.
     gc.set_threshold(200_000, 20, 20)
+    # NumPy's work here is light, and its idle threads would spin on the cores that train.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     session = Session(sys.stdout, sys.stderr)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    with session.engine:
+    # Arrow imports pandas if it can, which would be a third of a short prediction.
+    with session.engine, hidden("pandas"):
         status = run(sys.argv[1:], session)
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):

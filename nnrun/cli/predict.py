@@ -19,6 +19,7 @@ from nnrun.cli.options import (
 from nnrun.cli.session import Session
 from nnrun.errors import InputError, refusal
 from nnrun.runs import OUTPUTS
+from nnrun.wording import counted, number
 
 if TYPE_CHECKING:
     from nnrun.datasets.examples import Examples
@@ -75,7 +76,7 @@ def predict(
     tables, suffix = workflow.dumps(predictor, batches, flagged), ".jsonl" if as_json else ".csv"
     if output:
         count = workflow.write_file(tables, output)
-        session.say(f"Wrote {count:,} prediction(s) to {output}.")
+        session.say(f"Wrote {counted(count, 'prediction')} to {output}.")
         if as_json:
             session.json({"output": str(output), "rows": count})
     elif session.out.isatty():
@@ -90,7 +91,6 @@ def predict(
 
 
 def _ask(session: Session, predictor: Predictor, reading: ReadOptions) -> None:
-    from nnrun.cli.views import number
     from nnrun.workflows.predict import dumps, record_examples, stream_examples
 
     preprocessor = predictor.preprocessor

@@ -20,7 +20,7 @@ def runs(
     ctx: typer.Context,
     references: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[NAME]...", help="Configs' names or folders. Default: all runs."),
+        typer.Argument(metavar="NAME", help="Configs' names or folders. Default: all runs."),
     ] = None,
     status: Annotated[
         str | None,
@@ -75,7 +75,7 @@ def runs(
 def _table(listed: Sequence[Listed], sort: str | None) -> str:
     """Aligned by hand, since Rich takes seconds over a thousand rows."""
     from nnrun.cli.study_views import assignments
-    from nnrun.cli.views import number
+    from nnrun.wording import number
     from nnrun.workflows.trials.listing import score_name
 
     chosen = [score_name(sort or "", listed) or "", "accuracy", "rmse"]

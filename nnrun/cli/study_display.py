@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import textwrap
 from collections import Counter
 from typing import Self
@@ -11,6 +12,7 @@ from nnrun.cli.progress import Bar
 from nnrun.cli.session import Session
 from nnrun.runs import studies
 from nnrun.runs.studies import StudyFolder
+from nnrun.wording import number
 from nnrun.workflows.trials.runner import Outcome, StudyObserver
 
 
@@ -73,7 +75,7 @@ class StudyDisplay(StudyObserver):
             return f"pruned at epoch {outcome.run.record.epochs}"
         score = outcome.scores("test" if outcome.trial.fold else "validation").get(self._metric)
         name = self._metric if outcome.trial.fold else f"val_{self._metric}"
-        return "" if score is None else f"{name} {views.number(score)}"
+        return "" if score is None else f"{name} {number(score)}"
 
     def conclude(self, study: StudyFolder) -> int:
         """Show the result, and return the exit status."""
@@ -93,5 +95,6 @@ class StudyDisplay(StudyObserver):
         files = {"Best config:": studies.BEST_CONFIG, "Predictions:": studies.OUT_OF_FOLD}
         paths = {role: study.path / name for role, name in files.items()} | {"Study:": study.path}
         lines += [f"{role:<13}{path}" for role, path in paths.items() if path.exists()]
+        lines.append(f"{'For a page:':<13}nnrun report {shlex.quote(str(study.path))}")
         tell("\n".join(["", *lines]))
         return int(bool(self._statuses["failed"]) or not record.model)

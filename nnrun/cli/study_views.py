@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from nnrun.cli import views
 from nnrun.runs.studies import Spread, StudyRecord, setting_text
+from nnrun.wording import number
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -24,7 +25,7 @@ def assignments(settings: Mapping[str, Any]) -> str:
 def _spread(spread: Spread | None) -> str:
     if spread is None:
         return ""
-    mean = views.number(spread.mean)
+    mean = number(spread.mean)
     if spread.deviation is None:
         return mean
     form = ".1e" if "e" in mean else f",.{len(mean.partition('.')[2])}f"
@@ -58,7 +59,7 @@ def leaderboard(record: StudyRecord) -> Table:
 def fold_scores(record: StudyRecord) -> Table:
     by_fold = ["mean ± sd of folds"] if record.fold_scores else []
     rows = [
-        [name, *(_spread(record.fold_scores.get(name)) for _ in by_fold), views.number(value)]
+        [name, *(_spread(record.fold_scores.get(name)) for _ in by_fold), number(value)]
         for name, value in record.pooled_scores.items()
     ]
     return views.table(["Score", *by_fold, "all rows together"], rows)

@@ -14,6 +14,7 @@ from nnrun.cli.session import Session
 from nnrun.engine.jobs import EpochDone, Event, StepsDone
 from nnrun.runs import folder
 from nnrun.runs.folder import RunFolder
+from nnrun.wording import number
 from nnrun.workflows.observer import Observer
 from nnrun.workflows.train import TrainOptions
 
@@ -72,17 +73,17 @@ class TrainingDisplay(Observer):
         label = f"Epoch {event.epoch}/{self._epochs}"
         if isinstance(event, StepsDone):
             done = event.epoch - 1 + event.step / event.steps
-            self._bar.update(label, done, self._epochs, f"loss {views.number(event.loss)}")
+            self._bar.update(label, done, self._epochs, f"loss {number(event.loss)}")
         elif not event.is_replayed:
             every = 1 if self._verbose == 2 else math.ceil(self._epochs / _LASTING_LINES)
             if event.epoch % every == 0 or event.epoch in (1, self._epochs):
                 self._add_line(event)
-            losses = [f"{k} {views.number(v)}" for k, v in event.logs.items() if k.endswith("loss")]
+            losses = [f"{k} {number(v)}" for k, v in event.logs.items() if k.endswith("loss")]
             self._bar.update(label, event.epoch, self._epochs, "  ".join(losses[:2]))
 
     def _add_line(self, event: EpochDone) -> None:
         """A row of the history, under a header that is repeated only to add a column."""
-        cells = {"epoch": str(event.epoch)} | {k: views.number(v) for k, v in event.logs.items()}
+        cells = {"epoch": str(event.epoch)} | {k: number(v) for k, v in event.logs.items()}
         lines = [[cells.get(name, "") for name in self._columns]]
         if not set(cells) <= set(self._columns):
             self._columns = [*cells]

@@ -10,17 +10,13 @@ from rich.console import Group
 from rich.table import Table
 
 from nnrun.cli.session import printable
+from nnrun.wording import number
 
 if TYPE_CHECKING:
     from nnrun.runs.folder import Metrics
     from nnrun.runs.record import DataSummary, RunRecord
 
 _ROWS_SHOWN = 40
-
-
-def number(value: float) -> str:
-    """Four significant digits, without an exponent where a person would not write one."""
-    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:#.4g}"
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1) -> Table:

@@ -15,6 +15,7 @@ from PIL import ExifTags, Image, ImageOps
 from nnrun.datasets.examples import Dataset, Examples, fingerprint, table_of
 from nnrun.errors import Problems, refusal
 from nnrun.limits import require_memory
+from nnrun.wording import counted
 
 if TYPE_CHECKING:
     from nnrun.config.schema import Config, Images
@@ -164,7 +165,7 @@ def _labelled(folder: Path, place: str, notes: list[str]) -> list[Path]:
         )
     if strays := sorted(set(files) - set(images)):
         notes.append(
-            f"Skipped {len(strays)} file(s) that are not images in a class's folder, such as "
+            f"Skipped {counted(len(strays), 'file')} beside the classes' images, such as "
             f"{file_text(strays[0])}."
         )
     return images

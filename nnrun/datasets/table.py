@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 # The text, its copy in the parts of the split, and the numbers made from it.
 _MEMORY_PER_FILE_BYTE = 5
+# So that a config cannot plant a script or a settings file.
+_DOWNLOAD_SUFFIXES = (".csv", ".tsv", ".data", ".xls", ".xlsx", ".parquet", ".jsonl")
 
 
 def read_options(settings: dict[str, Any]) -> ReadOptions:
@@ -31,6 +33,9 @@ def read_options(settings: dict[str, Any]) -> ReadOptions:
 
 def load_table(config: Config, source: Table, progress: DownloadProgress) -> Dataset:
     if source.url and not source.path.exists():
+        if not source.path.name.lower().removesuffix(".gz").endswith(_DOWNLOAD_SUFFIXES):
+            message = f"A download is saved only as a table: {', '.join(_DOWNLOAD_SUFFIXES)}."
+            raise refusal(config.place("dataset.path"), f"{message} Change the name's ending.")
         download(source.url, source.path, config.place("dataset.url"), progress)
     pool = _read(config, source, "path")
     test = _read(config, source, "test_path") if source.test_path else None

@@ -13,6 +13,7 @@ from nnrun.engine.failures import blaming
 from nnrun.engine.jobs import LayerFacts, Spec, TrainJob
 from nnrun.engine.objects import make
 from nnrun.errors import refusal
+from nnrun.wording import counted
 
 _OTHER_AUGMENTATION = ("AugMix", "Mosaic", "RandAugment", "Solarization")
 
@@ -90,12 +91,12 @@ def _check_output(job: TrainJob, shape: tuple[int, ...]) -> None:
         )
     needed = job.classes or job.parts["train"].truth.shape[1]
     if shape[0] != needed and (job.classes, shape[0]) != (2, 1):
-        what = f"{needed} classes" if job.classes else f"{needed} target(s)"
+        what = f"{needed} classes" if job.classes else counted(needed, "target")
         activation = ", activation: softmax" if job.classes else ""
         raise refusal(
             place,
-            f"The output layer has {shape[0]} unit(s), but the data has {what}. `layers` is the "
-            f"whole stack: end it with {{type: Dense, units: {needed}{activation}}}.",
+            f"The output layer has {counted(shape[0], 'unit')}, but the data has {what}. `layers` "
+            f"is the whole stack: end it with {{type: Dense, units: {needed}{activation}}}.",
         )
 
 

@@ -8,8 +8,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from nnrun.files import write_text
-
-ANALYSIS = "analysis.json"
+from nnrun.runs.folder import ANALYSIS
 
 Outcome = Literal["better", "worse", "unclear"]
 Pattern = Literal[

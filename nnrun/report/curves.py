@@ -7,8 +7,8 @@ import numpy as np
 from nnrun.report.analysis import Estimate, Pattern, Reading
 from nnrun.report.baselines import CONSTANT, LINEAR
 from nnrun.report.trends import FEWEST_EPOCHS, Trend, trend
-from nnrun.report.wording import number
 from nnrun.runs.record import RunRecord
+from nnrun.wording import number
 
 # Layers that hinder the network in training alone, and so put validation loss below its own.
 _HANDICAPS = ("Dropout", "Noise", "Random")

@@ -11,10 +11,10 @@ from pathlib import Path
 from nnrun.files import replacing
 from nnrun.report.analysis import Analysis
 from nnrun.report.rendering import write_page
-from nnrun.report.wording import number
 from nnrun.runs import folder
 from nnrun.runs.folder import RunFolder
 from nnrun.tables.formulas import strip_guard
+from nnrun.wording import number
 
 _FIRST_ROWS, _MOST_PROBABILITIES, _MOST_COLUMNS = 10, 4, 14
 

@@ -10,7 +10,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from nnrun.files import write_text
-from nnrun.report.wording import counted, number
+from nnrun.wording import counted, number
 
 
 def _embedded(png: bytes) -> str:

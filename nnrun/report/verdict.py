@@ -11,9 +11,9 @@ from nnrun.report import uncertainty
 from nnrun.report.analysis import Analysis, Comparison, Estimate, Outcome, Verdict
 from nnrun.report.baselines import CONSTANT, LINEAR, Baseline
 from nnrun.report.evidence import Scored, Units
-from nnrun.report.wording import counted, number
 from nnrun.runs.record import DataSummary
 from nnrun.scores import HIGHER_IS_BETTER, SCORERS, Scores
+from nnrun.wording import counted, number
 
 _SIGNIFICANCE = 0.05
 _IMBALANCE = 3  # the largest class over the smallest

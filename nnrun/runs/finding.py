@@ -37,7 +37,8 @@ def find_run(reference: str | Path, out: Path = OUTPUTS, unfinished: bool = Fals
     # A damaged newest run is reported, not passed over for an older model.
     second = max(run.path.name.rpartition("-")[0] for run in runs)
     runs.sort(key=lambda run: _age_key(run, second), reverse=True)
-    fitting = (run for run in runs if (run.record.status == "complete") != unfinished)
+    wanted = ("running", "interrupted", "failed") if unfinished else ("complete",)
+    fitting = (run for run in runs if run.record.status in wanted)
     return next(fitting, runs[0])
 
 

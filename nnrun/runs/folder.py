@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from nnrun.errors import InputError, RunError, refusal
 from nnrun.files import replacing, write_text, writing
-from nnrun.runs.record import FORMAT, RunRecord
+from nnrun.runs.record import FORMAT, UNREADABLE, RunRecord, read_versioned
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -33,6 +33,7 @@ SAMPLE = "sample.npy"
 OUT_OF_FOLD = "out_of_fold.npy"
 PLOTS = "plots"
 REPORT = "report.html"
+ANALYSIS = "analysis.json"
 _LOCK = ".lock"
 
 _NEEDED_WHEN_COMPLETE = (MODEL, PREPROCESS, METRICS)
@@ -70,15 +71,8 @@ class RunFolder:
     @cached_property
     def record(self) -> RunRecord:
         try:
-            content = json.loads((self.path / RECORD).read_bytes())
-            if content["format"] > FORMAT:
-                raise refusal(
-                    self.path,
-                    f"This run has format {content['format']}, from a newer nnrun; this one reads "
-                    f"up to format {FORMAT}. Upgrade nnrun.",
-                )
-            return RunRecord.model_validate(content)
-        except (OSError, ValueError, LookupError, TypeError) as error:
+            return RunRecord.model_validate(read_versioned(self.path / RECORD, FORMAT))
+        except UNREADABLE as error:
             raise damaged(self.path, f"{RECORD} cannot be read") from error
 
     def update(self, **changes: Any) -> None:

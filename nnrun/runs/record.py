@@ -2,13 +2,30 @@
 
 from __future__ import annotations
 
+import json
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from nnrun.errors import refusal
+
 FORMAT = 1
+UNREADABLE = (OSError, ValueError, LookupError, TypeError)
 
 Status = Literal["running", "interrupted", "failed", "pruned", "complete"]
+
+
+def read_versioned(path: Path, newest_format: int) -> Any:
+    """The JSON in a file that says its format. Damage raises one of `UNREADABLE`."""
+    content = json.loads(path.read_bytes())
+    if content["format"] > newest_format:
+        raise refusal(
+            path.parent,
+            f"This has format {content['format']}, from a newer nnrun; this one reads up to "
+            f"format {newest_format}. Upgrade nnrun.",
+        )
+    return content
 
 
 class ColumnSummary(BaseModel):

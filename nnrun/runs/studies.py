@@ -13,6 +13,7 @@ from nnrun.errors import refusal
 from nnrun.files import write_text, writing
 from nnrun.runs import OUTPUTS
 from nnrun.runs.folder import Metrics, RunFolder
+from nnrun.runs.record import UNREADABLE, read_versioned
 
 FORMAT = 1
 
@@ -96,15 +97,8 @@ class StudyFolder:
     @cached_property
     def record(self) -> StudyRecord:
         try:
-            content = json.loads((self.path / STUDY).read_bytes())
-            if content["format"] > FORMAT:
-                raise refusal(
-                    self.path,
-                    f"This study has format {content['format']}, from a newer nnrun; this one "
-                    f"reads up to format {FORMAT}. Upgrade nnrun.",
-                )
-            return StudyRecord.model_validate(content)
-        except (OSError, ValueError, LookupError, TypeError) as error:
+            return StudyRecord.model_validate(read_versioned(self.path / STUDY, FORMAT))
+        except UNREADABLE as error:
             raise refusal(
                 self.path,
                 f"This study is damaged: {STUDY} cannot be read. Give its command again, which "

@@ -40,6 +40,7 @@ def create_app(predictor: Predictor, name: str) -> FastAPI:
     @app.post("/predict", openapi_extra=predict_operation(preprocessor))
     async def predict(request: Request) -> Response:
         body = await _bounded_body(request)
+        read: Callable[[], Examples | None]
         if request.headers.get("content-type", "").startswith("multipart/"):
             read = partial(uploaded_examples, preprocessor, await _uploads(request, body))
         else:

@@ -11,8 +11,6 @@ from nnrun.runs.record import RunRecord
 from nnrun.workflows.experiment import set_up
 from nnrun.workflows.observer import SILENT, Observer
 
-_ROWS_FOR_BUILDING = 20_000
-
 
 def check(draft: Draft, engine: Engine, observer: Observer = SILENT) -> RunRecord:
     """The record that a run would start with. Bad settings are set aside to check the data too."""
@@ -24,6 +22,6 @@ def check(draft: Draft, engine: Engine, observer: Observer = SILENT) -> RunRecor
         if config:
             engine.start()
             dataset = load_dataset(config, observer.downloading)
-            record = set_up(config, dataset, engine, sample_rows=_ROWS_FOR_BUILDING).record()
+            record = set_up(config, dataset, engine, only_check=True).record()
     problems.raise_any()
     return record

@@ -12,6 +12,7 @@ from nnrun.preprocess.inputs import Feature, TableInputs
 from nnrun.preprocess.targets import UNKNOWN_CLASS, ClassTarget
 from nnrun.runs.record import ColumnSummary, DataSummary
 from nnrun.tables.columns import MISSING_WORDS, category_key
+from nnrun.wording import counted
 from nnrun.workflows.prepare import Prepared
 
 _RARE_CLASS_ROWS = 10
@@ -94,7 +95,7 @@ def _notes(prepared: Prepared, classes: dict[str, dict[str, int]]) -> list[str]:
     notes = []
     if prepared.rows_without_target:
         count = prepared.rows_without_target
-        notes.append(f"Left out {count:,} row(s) whose target is empty or infinite.")
+        notes.append(f"Left out {counted(count, 'row')} whose target is empty or infinite.")
     sizes = {label: sum(counts.values()) for label, counts in classes.items()}
     if rare := [f'"{label}" ({size})' for label, size in sizes.items() if size < _RARE_CLASS_ROWS]:
         notes.append(f"Kept, though with too few rows to learn or score well: {listed(rare)}.")
@@ -105,7 +106,7 @@ def _notes(prepared: Prepared, classes: dict[str, dict[str, int]]) -> list[str]:
     ]
     test = prepared.parts.get("test")
     if classes and test and (strangers := int((test.truth == UNKNOWN_CLASS).sum())):
-        notes.append(f"{strangers:,} test row(s) have a class that training lacks: counted wrong.")
+        notes.append(f"Counted as wrong: {counted(strangers, 'test row')} of an unknown class.")
     if not test:
         notes.append("There are no test rows, so no score is free of the choices made in training.")
     return notes

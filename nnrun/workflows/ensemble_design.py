@@ -5,7 +5,7 @@ One recipe serves all tables. docs/models.md has what it scores, and what did no
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -118,7 +118,7 @@ def _sharp_steps(x: np.ndarray, y: np.ndarray, seed: int) -> list[tuple[int, flo
     from sklearn.tree import DecisionTreeRegressor
 
     rest = y - y.mean(axis=0)
-    gains: dict[tuple[int, float], float] = Counter()
+    gains: dict[tuple[int, float], float] = defaultdict(float)
     for _ in range(20):
         model = DecisionTreeRegressor(max_depth=3, min_samples_leaf=10, random_state=seed)
         rest = rest - 0.3 * model.fit(x, rest).predict(x).reshape(rest.shape)

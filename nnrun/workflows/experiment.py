@@ -23,6 +23,8 @@ from nnrun.workflows.describe import describe_data, row_fingerprints
 from nnrun.workflows.plan import make_plan
 from nnrun.workflows.prepare import Prepared, prepare
 
+_ROWS_FOR_CHECKING = 20_000
+
 
 @dataclass(frozen=True, eq=False)
 class Experiment:
@@ -71,17 +73,17 @@ def set_up(
     engine: Engine,
     cores: int | None = None,
     split: Split | None = None,
-    sample_rows: int | None = None,
+    only_check: bool = False,
     meanwhile: Callable[[], object] | None = None,
 ) -> Experiment:
     """Raises whatever is wrong with the data or the model, and leaves the engine ready to fit.
 
-    With `sample_rows` the engine gets only so many rows: enough to check, but not to train.
+    With `only_check` the engine gets enough rows to build the model, but not to train it.
     `meanwhile` starts background work for the time in which only the engine is busy.
     """
     prepared = prepare(config, dataset, split)
     plan = make_plan(prepared, cores or available_cores())
-    job = _sampled(plan.job, sample_rows) if sample_rows else plan.job
+    job = _sampled(plan.job) if only_check else plan.job
     if meanwhile:
         meanwhile()
     try:
@@ -99,7 +101,7 @@ def set_up(
     return Experiment(replace(prepared, config=resolved), facts)
 
 
-def _sampled(job: TrainJob, rows: int) -> TrainJob:
-    rows = max(rows, job.fit.batch_size)
+def _sampled(job: TrainJob) -> TrainJob:
+    rows = max(_ROWS_FOR_CHECKING, job.fit.batch_size)
     parts = {name: part.head(rows) for name, part in job.parts.items()}
     return replace(job, parts=parts, folds=None if job.folds is None else job.folds[:rows])

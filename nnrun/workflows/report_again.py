@@ -9,7 +9,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from nnrun.engine.client import Engine
-from nnrun.errors import InputError, RunError, refusal
+from nnrun.errors import InputError, RunError
 from nnrun.preprocess.targets import UNKNOWN_CLASS
 from nnrun.report.analysis import Analysis
 from nnrun.report.baselines import commonest_class
@@ -22,12 +22,11 @@ from nnrun.runs import folder
 from nnrun.runs.folder import RunFolder, damaged
 from nnrun.scores import score
 from nnrun.tables.formulas import defuse
-from nnrun.workflows.describe import row_fingerprints
 from nnrun.workflows.networks import open_predictor
 from nnrun.workflows.observer import SILENT, Observer
 from nnrun.workflows.prepare import Prepared, prepare
 from nnrun.workflows.report import Reporter
-from nnrun.workflows.resume import reload_experiment
+from nnrun.workflows.resume import reload_experiment, require_same_rows
 
 
 def report_again(run: RunFolder, engine: Engine, observer: Observer = SILENT) -> list[str]:
@@ -54,8 +53,7 @@ def report_again(run: RunFolder, engine: Engine, observer: Observer = SILENT) ->
 
 def _reloaded(run: RunFolder, observer: Observer) -> Prepared:
     prepared = prepare(*reload_experiment(run, observer))
-    if row_fingerprints(prepared) != run.record.row_fingerprints:
-        raise refusal(run.path, "Its config does not give its split, as with a single fold.")
+    require_same_rows(run, prepared)
     return prepared
 
 

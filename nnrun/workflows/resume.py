@@ -6,7 +6,7 @@ import shutil
 from dataclasses import replace
 
 from nnrun.config.loading import load_config
-from nnrun.config.schema import Config
+from nnrun.config.schema import Config, Table
 from nnrun.datasets.examples import Dataset
 from nnrun.datasets.loading import load_dataset
 from nnrun.engine.client import Engine
@@ -14,8 +14,10 @@ from nnrun.errors import refusal
 from nnrun.files import replacing
 from nnrun.runs import folder
 from nnrun.runs.folder import RunFolder, damaged
-from nnrun.workflows.experiment import portable_settings, set_up, versions
+from nnrun.workflows.describe import row_fingerprints
+from nnrun.workflows.experiment import Experiment, portable_settings, set_up, versions
 from nnrun.workflows.observer import SILENT, Observer
+from nnrun.workflows.prepare import Prepared
 from nnrun.workflows.train import TrainOptions, create_run, finish
 
 
@@ -30,13 +32,36 @@ def resume(
             observer.note("This run is complete already. To train it further, add --epochs N.")
             observer.concluded(run, [])
             return run
+        if run.record.status == "pruned":
+            raise refusal(run.path, f"A search gave this run up. Train from its {folder.CONFIG}.")
         engine.start()
         experiment = set_up(*reload_experiment(run, observer), engine)
-        for leftover in run.path.glob(".partial-*"):
-            leftover.unlink(missing_ok=True)
-        run.update(status="running", error=None)
-        finish(run, experiment, engine, options, observer)
+        take_up(run, experiment, engine, options, observer)
     return run
+
+
+def take_up(
+    run: RunFolder,
+    experiment: Experiment,
+    engine: Engine,
+    options: TrainOptions,
+    observer: Observer,
+) -> None:
+    """Finish a held run that an earlier process began."""
+    require_same_rows(run, experiment.prepared)
+    for leftover in run.path.glob(".partial-*"):
+        leftover.unlink(missing_ok=True)
+    run.update(status="running", error=None)
+    finish(run, experiment, engine, options, observer)
+
+
+def require_same_rows(run: RunFolder, prepared: Prepared) -> None:
+    if row_fingerprints(prepared) != run.record.row_fingerprints:
+        raise refusal(
+            run.path,
+            "Its config does not give the rows that it was trained on. If it is a fold, give its "
+            "`nnrun crossval` command again.",
+        )
 
 
 def extend(
@@ -58,6 +83,7 @@ def extend(
     engine.start()
     config, dataset = reload_experiment(run, observer)
     experiment = set_up(config.changed("fit", epochs=epochs), dataset, engine)
+    require_same_rows(run, experiment.prepared)
     overrides = run.record.overrides | {"fit.epochs": epochs}
     longer = create_run(experiment, replace(options, overrides=overrides))
     with longer.held():
@@ -81,7 +107,9 @@ def reload_experiment(run: RunFolder, observer: Observer = SILENT) -> tuple[Conf
                 "This has been edited since the run began. Undo that, or start a new run with "
                 f"`nnrun train {run.path / folder.CONFIG}`.",
             )
-    dataset = load_dataset(config, observer.downloading)
+    # The folder may be a stranger's, so nothing is downloaded on its word.
+    has_url = isinstance(config.dataset, Table)
+    dataset = load_dataset(config.changed("dataset", url=None) if has_url else config)
     if dataset.fingerprint != run.record.fingerprint:
         raise refusal(
             config.place("dataset.path"),

@@ -21,7 +21,7 @@ def test_bad_lines_are_named_and_the_others_run(nnrun, shop, config):
     trained, predicted = result.lines
     assert (trained["line"], trained["status"], predicted["line"]) == (2, "complete", 9)
     assert 215 < predicted["prediction"] < 245
-    assert "6 of 8 line(s) failed: line 3, 4, 5, 6, 7, 8." in result.err
+    assert "6 of 8 lines failed: line 3, 4, 5, 6, 7, 8." in result.err
     assert 'Did you mean "train"' in result.err and "No such option: --sett" in result.err
     assert not Path("made").exists() and not Path("log").exists()
     assert trained["metrics"] == nnrun("train shop.yaml --no-report --json").json["metrics"]

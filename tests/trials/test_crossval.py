@@ -38,6 +38,12 @@ def test_every_row_is_predicted_by_a_model_that_never_saw_it(nnrun, shop, config
     assert "3 stratified folds" in again and "4 reused" in again
 
 
+def test_a_fold_is_not_resumed_on_other_rows(nnrun, shop, config):
+    nnrun(f"crossval {config()} --folds 2 --set fit.epochs=2")
+    fold = next(Path("outputs").glob("shop/crossval-*/**/run.json")).parent
+    assert "crossval" in nnrun(f"resume {fold} --epochs 5", status=2).err
+
+
 def test_leave_one_out_is_scored_on_all_rows_together(nnrun, shop, config):
     shop[:5].to_csv("shop.csv", index=False)
     config(dataset={"features": ["size"]}, split={"validation": 0})
@@ -80,8 +86,8 @@ def test_time_folds_never_train_on_the_future():
     ("arguments", "expected"),
     [
         ("--folds 1", "from 2 up"),
-        ("--folds 201", "200 row(s) cannot fill"),
-        ("--folds 4 --set split.group=colour", "3 group(s) cannot fill"),
+        ("--folds 201", "200 rows cannot fill"),
+        ("--folds 4 --set split.group=colour", "3 groups cannot fill"),
         ("--folds loo --set split.time=size", "later rows"),
     ],
 )

@@ -11,8 +11,8 @@ from nnrun.report import figures, lettering
 from nnrun.report.analysis import Plot
 from nnrun.report.evidence import Sample, Scored
 from nnrun.report.plots import finished
-from nnrun.report.wording import number
 from nnrun.scores import row_log_loss
+from nnrun.wording import number
 
 _ACROSS, _TILES = 4, 12
 _LETTERS = 13

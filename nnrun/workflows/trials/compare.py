@@ -15,6 +15,7 @@ from nnrun.errors import Problems, refusal
 from nnrun.runs.finding import find_run
 from nnrun.runs.folder import RECORD, RunFolder
 from nnrun.runs.studies import Spread, setting_text
+from nnrun.wording import counted
 from nnrun.workflows.trials import ranking
 from nnrun.workflows.trials.held_out import row_scores
 from nnrun.workflows.trials.listing import runs_at
@@ -79,9 +80,7 @@ def gather_runs(references: Sequence[str], out: Path) -> list[RunFolder]:
     problems.raise_any()
     runs = list({run.path.resolve(): run for run in runs}.values())
     if len(runs) < 2:
-        message = (
-            f"This makes {len(runs)} complete run(s). Give two or more; `nnrun runs` lists them."
-        )
+        message = f"Found {counted(len(runs), 'complete run')}. Give two or more of `nnrun runs`."
         raise refusal(" ".join(references), message)
     return runs
 
@@ -109,7 +108,7 @@ def compare(runs: Sequence[RunFolder], metric: str | None = None) -> Comparison:
 
     notes = []
     if repeats := len(runs) - sum(len(group.runs) for group in groups):
-        notes.append(f"{repeats} run(s) repeat another's settings and seed, and are left out.")
+        notes.append(f"Left out {counted(repeats, 'run')} with another's settings and seed.")
     if any(metric not in group.validation for group in groups):
         notes.append(f"Runs with no validation {metric} come last, whatever their test score.")
     if any(len(group.rows("validation")) > 1 for group in groups):

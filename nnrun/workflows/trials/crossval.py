@@ -19,6 +19,7 @@ from nnrun.runs import studies
 from nnrun.runs.studies import StudyFolder, StudyRecord
 from nnrun.scores import score
 from nnrun.tables.writing import write_tables
+from nnrun.wording import counted
 from nnrun.workflows.prepare import Prepared, prepare
 from nnrun.workflows.trials import ranking
 from nnrun.workflows.trials.executor import Executor
@@ -68,7 +69,7 @@ def crossval(
         method=plan.method,
     )
     if failed := sum(outcome.status != "complete" for outcome in scored):
-        record.verdict = [f"{failed} fold(s) failed, and a score without them would flatter."]
+        record.verdict = [f"{counted(failed, 'fold')} failed, and a partial score would flatter."]
     else:
         _score(study, record, whole, plan, scored)
     if (own := model.scores("test").get(metric)) is not None:

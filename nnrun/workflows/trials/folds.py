@@ -10,6 +10,7 @@ import numpy as np
 from nnrun import limits
 from nnrun.datasets.splits import Split, Splitter
 from nnrun.errors import refusal
+from nnrun.wording import counted
 
 Folds = int | Literal["loo"]
 
@@ -65,7 +66,7 @@ def plan_folds(splitter: Splitter, rows: np.ndarray, folds: Folds) -> FoldPlan:
         raise refusal("--folds", "Leave-one-out would train on later rows. Give a number of folds.")
     count = available if folds == "loo" else folds
     if count < 2 or count + split.is_ordered > available:
-        message = f"{available:,} {noun}(s) cannot fill {max(count, 2):,} folds. Give fewer."
+        message = f"{counted(available, noun)} cannot fill {max(count, 2):,} folds. Give fewer."
         raise refusal("--folds", message)
     if count > limits.TRIALS:
         message = f"This makes {count:,} folds, and the limit is {limits.TRIALS:,}. Give fewer."

@@ -18,11 +18,10 @@ from nnrun.runs import folder
 from nnrun.runs.folder import RunFolder
 from nnrun.workflows.experiment import portable_settings, set_up
 from nnrun.workflows.observer import Observer, Pruned
-from nnrun.workflows.train import TrainOptions, finish, train
+from nnrun.workflows.resume import take_up
+from nnrun.workflows.train import TrainOptions, train
 from nnrun.workflows.trials.folds import Fold
 from nnrun.workflows.trials.pruning import MedianRule
-
-_ROWS_FOR_BUILDING = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +83,7 @@ class _Watcher(Observer):
 
 def check_trial(trial: Trial, dataset: Dataset, cores: int, engine: Engine) -> None:
     """Raises what only Keras can find wrong with the trial's model."""
-    set_up(trial.config, dataset, engine, cores, trial.split(), _ROWS_FOR_BUILDING)
+    set_up(trial.config, dataset, engine, cores, trial.split(), only_check=True)
 
 
 def run_trial(
@@ -128,10 +127,7 @@ def _finished(
                 return True
             config = trial.config.changed("fit", threads=run.record.settings["fit"]["threads"])
             experiment = set_up(config, dataset, engine, options.cores, trial.split())
-            for partial in run.path.glob(".partial-*"):
-                partial.unlink(missing_ok=True)
-            run.update(status="running", error=None)
-            finish(run, experiment, engine, options, observer)
+            take_up(run, experiment, engine, options, observer)
     except InputError:  # it is damaged or taken, and a new run will do as well
         return False
     return True
