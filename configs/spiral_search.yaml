@@ -7,6 +7,6 @@ sweep:
     trials: 30
     prune: true
     ranges:
-      fit.learning_rate: {low: 1e-4, high: 0.1, log: true}
+      fit.learning_rate: {low: 0.0001, high: 0.1, log: true}
       model.layers.0.units: {low: 4, high: 128, log: true}
       model.layers.0.activation: [relu, tanh]

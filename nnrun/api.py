@@ -29,9 +29,8 @@ from nnrun.workflows.networks import open_predictor
 if TYPE_CHECKING:
     import pandas as pd
 
-    Rows: TypeAlias = (
-        pd.DataFrame | np.ndarray | Sequence[Mapping[str, Any]] | str | os.PathLike[str]
-    )
+    Records = Sequence[Mapping[str, Any]]
+    Rows: TypeAlias = pd.DataFrame | np.ndarray | Records | str | os.PathLike[str]
 
 # Kept warm between calls, so that only a notebook's first run waits for TensorFlow.
 _idle_engines: list[Engine] = []

@@ -224,7 +224,12 @@ def test_init_writes_the_choices_that_a_bare_config_makes(nnrun, shop):
 
 def test_examples_work_outside_the_checkout(nnrun):
     nnrun("init --example penguins")
-    assert nnrun(f"train penguins.yaml {QUICK}").json["metrics"]["test"]["accuracy"] > 0.95
+    assert (
+        nnrun(f"train penguins.yaml --set fit.epochs=10 {QUICK}").json["metrics"]["test"][
+            "accuracy"
+        ]
+        > 0.95
+    )
     assert "fashion_mnist.yaml" in nnrun("init --example fashion_cnn").out
     assert 'Did you mean "parity"?' in nnrun("init --example partiy", status=2).err
 
@@ -250,7 +255,7 @@ def test_examples_work_outside_the_checkout(nnrun):
 def test_public_tables_go_from_init_to_predict(nnrun, shared_data, file, targets, metric, floor):
     nnrun(f"init {shared_data / file} --target {targets} --output c.yaml")
     size = (shared_data / file).stat().st_size
-    epochs = 2 if size > 900_000 else 6 if size > 100_000 else 25  # few, to keep the tests quick
+    epochs = 2 if size > 900_000 else 4 if size > 70_000 else 12  # few, to keep the tests quick
     trained = nnrun(f"train c.yaml --set fit.epochs={epochs} {QUICK}").json
     assert floor < trained["metrics"]["test"][metric]
     rows = nnrun(f"predict c {shared_data / file.replace('_train', '_test')}").rows
