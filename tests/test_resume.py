@@ -162,7 +162,7 @@ def test_closed_pipes(nnrun, spawn, shop, stateful):
 
 def test_what_cannot_fit_in_memory_is_refused_by_name(nnrun, shop, config):
     for setting, value, place in (
-        ("model.layers.0.units", 100_000_000_000, "model.layers.0"),
+        ("model.layers.0.units", 100_000_000_000, "model.layers.0.units"),
         ("fit.steps_per_epoch", 10**13, "fit.steps_per_epoch"),
     ):
         message = nnrun(f"train {config()} --set {setting}={value}", status=2).err

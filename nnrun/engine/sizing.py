@@ -24,13 +24,16 @@ def size_up(job: TrainJob, layers: list[LayerFacts]) -> NetworkFacts:
     values = math.prod(train.inputs.shape[1:]) + sum(math.prod(layer.shape) for layer in layers)
     batch = min(job.fit.batch_size, len(train))
 
-    largest = max(range(len(layers)), key=lambda index: layers[index].parameters)
-    require_memory(
-        needed := 4 * _COPIES_OF_WEIGHTS * parameters,
-        f"model.layers.{largest}" if job.layers else "dataset",
-        f"Training {parameters:,} parameters",
-        "Use fewer `units` or `filters`." if job.layers else "Use fewer columns.",
-    )
+    needed = 0
+    for index, layer in enumerate(layers):  # so that the first layer that is too large is named
+        spec = job.layers[index] if job.layers else {}
+        size = next((f".{key}" for key in ("units", "filters") if key in spec), "")
+        require_memory(
+            needed := needed + 4 * _COPIES_OF_WEIGHTS * layer.parameters,
+            f"model.layers.{index}{size}" if spec else "dataset",
+            f"Training this layer's {layer.parameters:,} parameters",
+            "Make it smaller." if spec else "Use fewer columns.",
+        )
     require_memory(
         needed := needed + 4 * _COPIES_OF_ACTIVATIONS * values * batch,
         "fit.batch_size",
