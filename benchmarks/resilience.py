@@ -35,7 +35,7 @@ def _kills(bench: Bench) -> None:
         {"type": "ReduceLROnPlateau", "patience": 2, "factor": 0.9},
         {"type": "EarlyStopping", "patience": 1000},
     ]
-    settings = table_case(bench, 5000, 5, layers, epochs=450, callbacks=callbacks)
+    settings = table_case(bench, 5000, 5, layers, epochs=800, callbacks=callbacks)
     train = [*NNRUN, "train", str(bench.write("kill.json", settings))]
     with ThreadPoolExecutor(2) as pool:  # two at a time, as below, so that the times carry over
         unbroken, _ = pool.map(lambda _: bench.time(*train, "--json"), range(2))
@@ -50,7 +50,9 @@ def _kills(bench: Bench) -> None:
         ) as process:
             while not (runs := list(out.glob("kill/2*"))):
                 time.sleep(0.002)
-            time.sleep(chance.uniform(0, unbroken.result["seconds"]["fit"] + 1))
+            longest = unbroken.result["seconds"]["fit"] + 1
+            # A kill before the first checkpoint only starts again, so most come after it.
+            time.sleep(chance.uniform(CHECKPOINT_SECONDS if seed % 5 else 0, longest))
             process.send_signal(chance.choice([signal.SIGKILL, signal.SIGTERM, signal.SIGINT]))
         has_checkpoint = (runs[0] / "checkpoint.npz").exists()
         stage = "after a checkpoint" if has_checkpoint else "before the first checkpoint"

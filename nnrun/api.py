@@ -29,7 +29,7 @@ from nnrun.workflows.networks import open_predictor
 if TYPE_CHECKING:
     import pandas as pd
 
-    Records = Sequence[Mapping[str, Any]]
+    Records = Mapping[str, Any] | Sequence[Mapping[str, Any]]
     Rows: TypeAlias = pd.DataFrame | np.ndarray | Records | str | os.PathLike[str]
 
 # Kept warm between calls, so that only a notebook's first run waits for TensorFlow.
@@ -82,7 +82,7 @@ class Run:
 
     def evaluate(self, rows: Rows) -> Scores:
         """The scores on labelled rows, given as for `predict`."""
-        return predicting.evaluate(self._predictor, self._examples(rows))[0]
+        return predicting.evaluate(self._predictor, self._examples(rows)).scores
 
     @cached_property
     def _predictor(self) -> Predictor:
@@ -99,10 +99,11 @@ class Run:
         if not len(rows):
             raise refusal("rows", "There are no rows. Give at least one.")
         if isinstance(preprocessor.inputs, ArrayInputs):
-            return [predicting.array_examples(preprocessor.inputs, np.asarray(rows), "rows")]
+            return [predicting.array_examples(preprocessor.inputs, rows, "rows")]
         if isinstance(rows, pd.DataFrame):
             return [Examples(from_frame(rows, preprocessor.reading))]
-        return [predicting.record_examples(preprocessor, [*rows], "rows")]
+        records = [dict(rows)] if isinstance(rows, Mapping | pd.Series) else [*rows]
+        return [predicting.record_examples(preprocessor, records, "rows")]
 
 
 def train(

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from numbers import Real
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from nnrun.datasets.examples import Examples
-from nnrun.errors import refusal
+from nnrun.errors import InputError, refusal
 from nnrun.preprocess.features import Flags
 from nnrun.preprocess.inputs import rows_per_batch
 from nnrun.preprocess.preprocessor import Preprocessor
-from nnrun.preprocess.targets import UNKNOWN_CLASS, ClassTarget
+from nnrun.preprocess.targets import UNKNOWN_CLASS, ClassTarget, NumberTarget
+from nnrun.tables.columns import parse_categories
 from nnrun.tables.raw import RawTable
 
 # The network: float32 inputs to outputs.
@@ -43,7 +45,7 @@ class Predictor:
             return
         if len(getattr(self.preprocessor.target, "classes", ())) != 2:
             raise refusal("threshold", "Only a model of two classes has a threshold. Leave it out.")
-        if not 0 <= self.threshold <= 1:
+        if not (isinstance(self.threshold, Real) and 0 <= self.threshold <= 1):
             raise refusal("threshold", "Give a probability from 0 to 1, such as 0.3.")
 
     def predict_encoded(self, inputs: np.ndarray) -> np.ndarray:
@@ -62,14 +64,26 @@ class Predictor:
             rows = np.arange(start, min(start + step, len(examples)))
             batch = examples if len(examples) <= step else examples.take(rows)
             encoded = self.preprocessor.inputs.encode(batch)
+            self.preprocessor.check_tokens(encoded.inputs, batch.table)
             has_truth = all(batch.table.find(name) for name in target.names)
-            truth = target.truth(batch.table) if has_truth else None
+            truth = _truth(target, batch.table) if has_truth else None
             yield Predictions(
                 batch.table, self.predict_encoded(encoded.inputs), truth, encoded.flags
             )
 
     def dump(self, predictions: Predictions) -> pa.Table:
         return dump(self.preprocessor, predictions, self.threshold)
+
+
+def _truth(target: ClassTarget | NumberTarget, table: RawTable) -> np.ndarray:
+    """Rows that await their answer often hold a mark such as `?` in its place."""
+    try:
+        return target.truth(table)
+    except InputError:
+        cells = (cell for name in target.names for cell in parse_categories(table, name).labels)
+        marks = [cell for cell in cells if not any(map(str.isdigit, cell))]
+        options = replace(table.options, missing=(*table.options.missing, *marks))
+        return target.truth(replace(table, options=options))
 
 
 def dump(

@@ -226,6 +226,8 @@ state = dict(os.environ), random.getstate(), numpy.random.get_state()[1].tolist(
 run = nnrun.train({config()!r}, {{"fit.epochs": 3}})
 rows = pandas.read_csv("shop.csv")[5:8]
 assert list(nnrun.load(run).predict(rows).index) == [5, 6, 7]
+gap = dict(size=numpy.float32("nan"), colour=pandas.NA, noise=0)
+assert run.predict(gap)["flags"][0] == "filled:size; filled:colour"
 assert list(run.history.index) == [1, 2, 3] and run.evaluate(rows)["mse"] > 0
 assert state == (dict(os.environ), random.getstate(), numpy.random.get_state()[1].tolist())
 assert not {{"tensorflow", "keras", "matplotlib.pyplot"}} & set(sys.modules)

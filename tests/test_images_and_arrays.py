@@ -43,6 +43,8 @@ def test_a_folder_for_each_class_trains_the_default_network(nnrun, pictures):
 
 
 def test_corrupt_images_are_named(nnrun, pictures):
+    Image.fromarray(np.ones((4, 4), np.float32)).save("pictures/lying/deep.tif")
+    assert "32-bit" in nnrun("train p.yaml", status=2).err
     cut = Path("pictures/lying/0.png")
     cut.write_bytes(cut.read_bytes()[:100])
     assert "pictures/lying/0.png" in nnrun("train p.yaml", status=2).err
@@ -110,6 +112,32 @@ def test_token_numbers_reach_an_embedding_unscaled(nnrun):
         "{type: Dense, units: 2}]}"
     )
     assert nnrun(f"train t.yaml {QUICK}").json["metrics"]["test"]["accuracy"] == 1
+    np.save("strange.npy", [[1, 2, 3], [1, 25, 3]])
+    assert "row 2\n  The Embedding takes" in nnrun("predict t strange.npy", status=2).err
+    assert "input_dim" in nnrun("train t.yaml --set model.layers.0.input_dim=9", status=2).err
+
+
+def test_padding_is_masked_and_a_pooled_sigmoid_stays_a_probability(nnrun):
+    x = np.random.default_rng(0).uniform(1, 2, (200, 4, 1)) * [[1], [1], [0], [0]]
+    np.savez("m.npz", x=x, y=x.max(axis=(1, 2)) > 1.7)
+    Path("m.yaml").write_text("dataset: {type: arrays, path: m.npz}\nfit: {learning_rate: 0.3}")
+    command = f"train m.yaml {QUICK} --set fit.epochs=15 --set"
+    masked = nnrun(
+        f"{command} 'model.layers=[Masking, {{type: GRU, units: 2}}, {{type: Dense, units: 1}}]'"
+    )
+    assert not np.load(masked.run / "sample.npy")[:, 2:].any()
+    convolution = "{type: Conv1D, filters: 1, kernel_size: 1, activation: sigmoid, "
+    convolution += "kernel_initializer: ones}"
+    pooled = nnrun(f"{command} 'model.layers=[{convolution}, GlobalMaxPooling1D]'")
+    assert pooled.json["metrics"]["test"]["accuracy"] > 0.85
+
+
+def test_one_hot_targets_are_classes_however_uneven(nnrun):
+    labels = np.repeat(np.arange(12), np.arange(12) ** 2 + 3)
+    np.savez("o.npz", x=labels % 5, y=np.eye(12)[labels], x_val=labels)
+    Path("o.yaml").write_text("dataset: {type: arrays, path: o.npz}")
+    data = nnrun("check o.yaml --json").json["data"]
+    assert (len(data["classes"]), data["notes"][0]) == (12, "These arrays are not used: x_val.")
 
 
 @pytest.mark.parametrize(

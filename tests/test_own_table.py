@@ -72,7 +72,40 @@ def test_ids_text_constants_and_leaks_are_left_out_with_reasons(seen, shop):
     assert (data["ids"], set(data["left_out"])) == (["id"], {"id", "note", "one", "tax", "net"})
     kept = seen(frame, "price", "--set dataset.features=[tax,net,one]")
     assert "likely leak" in kept["notes"][0]
+    assert "likely leak" in seen(frame[["tax", "net", "price"]], "price")["notes"][0]
     assert kept["columns"][2]["detail"] == "constant"
+
+
+def test_labels_are_neither_merged_nor_dropped_in_silence(seen, shop):
+    third = shop.assign(sold=np.where(shop.index % 3, shop.sold, "None"))
+    assert list(seen(third, "sold")["classes"]) == ["no", "None", "yes"]
+    letters = shop.assign(sold=np.array(["a", "A", "b"])[shop.index % 3])
+    assert "A and a" in seen(letters, "sold")["notes"][0]
+    assert list(seen(letters, "sold", "--set dataset.match_case=true")["classes"]) == [*"Aab"]
+
+
+def test_later_files_may_spell_the_target_otherwise(nnrun, shop, config):
+    nnrun(f"train {config('sold')} {QUICK}")
+    expected = nnrun("evaluate shop shop.csv --json").json["metrics"]
+    shop.assign(sold=(shop.sold == "yes").astype(int)).to_csv("digits.csv", index=False)
+    assert nnrun("evaluate shop digits.csv --json").json["metrics"] == expected
+    shop.assign(sold="gone").to_csv("other.csv", index=False)
+    assert "Choose from: no, yes" in nnrun("evaluate shop other.csv", status=2).err
+
+    nnrun(f"train {config()} {QUICK}")
+    shop[:2].assign(price=["?", 3]).to_csv("open.csv", index=False)
+    assert [row["truth"] for row in nnrun("predict shop open.csv").rows] == ["", "3"]
+
+
+def test_the_default_model_on_few_rows_few_epochs_and_other_losses(nnrun, shop, config):
+    half = shop[:25].assign(price=(shop["size"] * 1000).round() + shop.index % 3 * 100)
+    pd.concat([half, half.assign(size=-half["size"], price=-half.price)]).to_csv("centred.csv")
+    dataset = {"path": "centred.csv", "features": "size"}
+    path = config("price", dataset, model=None, split={"test": 0}, fit={"epochs": 10})
+    assert nnrun(f"train {path} {QUICK}").json["metrics"]["validation"]["r2"] > 0.9
+    assert "0 or more" in nnrun(f"train {path} --set fit.loss=poisson", status=2).err
+    path = config(model=None, fit={"epochs": 10, "loss": "poisson"})
+    assert nnrun(f"train {path} {QUICK}").json["metrics"]["test"]["r2"] > 0.8
 
 
 def test_rows_sorted_by_class_are_stratified(seen, shop):

@@ -1,5 +1,7 @@
 """What must hold for any table: sound splits, round trips, and nothing fitted on test rows."""
 
+from datetime import date
+
 import numpy as np
 import pytest
 from hypothesis import assume, given
@@ -19,7 +21,7 @@ ROW = st.fixed_dictionaries(
     {
         "amount": st.none() | st.floats(-1e12, 1e12),
         "kind": st.none() | st.sampled_from(["a", "A ", "b", "NA", "é", "=1"]),
-        "day": st.none() | st.dates().filter(lambda day: day.year > 1000).map(str),
+        "day": st.none() | st.dates(date(1000, 1, 1)).map(str),
         "y": st.floats(-1e6, 1e6),
     }
 )
@@ -56,7 +58,7 @@ def test_splits_are_disjoint_complete_and_keep_their_promise(codes, role, test, 
 
 
 def prepared(rows, scale):
-    assume(len({row["y"] for row in rows[:-3]}) > 1)
+    rows = [rows[0] | {"y": rows[1]["y"] + 1}, *rows[1:]]  # a constant target is refused
     dataset = Dataset(Examples(from_records(rows, "t")), ["y"], "", task="regression")
     split = {"shuffle": False, "test": 3, "validation": 0}
     return prepare(config_with(split=split, preprocess={"scale": scale}), dataset)

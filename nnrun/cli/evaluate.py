@@ -38,11 +38,20 @@ def evaluate(
         predictor = open_predictor(found, session.engine)
         reading = reading_options(predictor.preprocessor, assignments)
         batches = stream(session, predictor.preprocessor, [data], reading)
-        scores, rows, skipped = workflow.evaluate(predictor, batches)
-        metrics = {"test": scores}
-        result = {"run": str(found.path), "input": str(data), "rows": rows, "metrics": metrics}
-        left_out = f", and left out {skipped:,} without a target" if skipped else ""
-        session.say(f"Scored {counted(rows, 'row')} of {data}{left_out}.")
+        scored = workflow.evaluate(predictor, batches)
+        metrics = {"test": scored.scores}
+        result = {
+            "run": str(found.path),
+            "input": str(data),
+            "rows": scored.rows,
+            "metrics": metrics,
+        }
+        session.say(f"Scored {counted(scored.rows, 'row')} of {data}.")
+        if scored.without_target:
+            session.say(f"Left out {counted(scored.without_target, 'row')} without a target.")
+        if scored.of_unknown_class:
+            rows = counted(scored.of_unknown_class, "row")
+            session.say(f"Counted as wrong: {rows} of a class that the model does not know.")
         if data.is_file() and fingerprint(data) == found.record.fingerprint:
             session.say("This is the file that the model was trained on, so the scores flatter it.")
     if as_json:

@@ -45,7 +45,8 @@ class Draft:
         data, origins, problems = copy.deepcopy(self.data), Origins(self.origins), Problems()
         for name, value in overrides.items():
             with problems.gathering():
-                key = _assign(data, name, copy.deepcopy(value), f"{label}  {name}")
+                plain = value.tolist() if hasattr(value, "tolist") else value  # NumPy's numbers
+                key = _assign(data, name, copy.deepcopy(plain), f"{label}  {name}")
                 origins.forget(key)
                 origins[key] = Origin(label, Path())
         problems.raise_any()

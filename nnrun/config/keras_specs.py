@@ -128,6 +128,7 @@ class SpecChecker:
         return spec
 
     def _argument(self, name: str, value: Any, key: Key) -> Any:
+        value = value.tolist() if hasattr(value, "tolist") else value  # NumPy's numbers
         if value is None or (name in _TEXT_ARGUMENTS and isinstance(value, str)):
             return value
         if kind := nested_kind(name):

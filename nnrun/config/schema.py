@@ -103,6 +103,8 @@ class Table(Reading):
     """Columns copied into predictions. Default: those that look like ids."""
     task: Task | None = None
     """Default: inferred from the target."""
+    match_case: bool = False
+    """Take class labels that differ in letter case, such as `a` and `A`, as different."""
     columns: dict[str, ColumnKind] = {}
     """Column types, where inference is wrong. A column named here is always used."""
 

@@ -63,6 +63,11 @@ def check_inputs(inputs: np.ndarray, source: object) -> None:
         raise refusal(f"{source}  row {row}", message)
 
 
+def _is_one_hot(values: np.ndarray) -> bool:
+    is_matrix = values.ndim == 2 and values.shape[1] > 1 and values.dtype.kind in "biuf"
+    return is_matrix and bool(np.isin(values, (0, 1)).all() and (values.sum(axis=1) == 1).all())
+
+
 def target_columns(name: str, values: np.ndarray, count: int, path: Path) -> dict[str, np.ndarray]:
     """An array as columns of a table. One-hot rows become the class that they mark."""
     if not 1 <= values.ndim <= 2 or len(values) != count or values.dtype.kind not in "biufUS":
@@ -75,7 +80,7 @@ def target_columns(name: str, values: np.ndarray, count: int, path: Path) -> dic
     values = values.reshape(count, -1)
     if values.shape[1] == 1:
         return {name: values[:, 0]}
-    if np.isin(values, (0, 1)).all() and (values.sum(axis=1) == 1).all():
+    if _is_one_hot(values):
         return {name: values.argmax(axis=1)}
     return {f"{name}_{index}": values[:, index] for index in range(values.shape[1])}
 
@@ -96,12 +101,24 @@ def load_arrays(config: Config, source: Arrays) -> Dataset:
         return Examples(table_of(path, cells, len(inputs)), inputs), list(columns[0])
 
     with opened(source.path, source.inputs) as arrays:
-        names = {name.lower() for name in arrays}
-    has_parts = f"{source.inputs}_train".lower() in names
-    pool, targets = read(source.path, "_train" if has_parts else "", beside)
+        names = {name.lower(): name for name in arrays}
+        part = "_train" if f"{source.inputs}_train".lower() in names else ""
+        is_one_hot = _is_one_hot(array_named(arrays, source.target + part, source.path))
+    pool, targets = read(source.path, part, beside)
+    used = [name + part for name in filter(None, [source.inputs, source.target, *beside])]
+    own_test = [f"{name}_test".lower() for name in (source.inputs, source.target)]
     test = None
     if source.test_path:
         test, _ = read(source.test_path, "", [])
-    elif f"{source.inputs}_test".lower() in names:
-        test, _ = read(source.path, "_test", [])
-    return Dataset(pool, targets, fingerprint(source.path, source.test_path), test, source.task)
+    elif all(name in names for name in own_test):
+        (test, _), used = read(source.path, "_test", []), used + own_test
+    unused = [name for key, name in names.items() if key not in map(str.lower, used)]
+    return Dataset(
+        pool,
+        targets,
+        fingerprint(source.path, source.test_path),
+        test,
+        source.task or ("classification" if is_one_hot else None),
+        exact_labels=True,
+        notes=[f"These arrays are not used: {', '.join(unused)}."] if unused else [],
+    )

@@ -42,6 +42,7 @@ class Dataset:
     task: str | None = None
     """None leaves it to be inferred."""
     class_order: tuple[str, ...] = ()
+    exact_labels: bool = False
     ids: tuple[str, ...] = ()
     notes: list[str] = field(default_factory=list)
 

@@ -58,6 +58,8 @@ def read_images(paths: Sequence[Path | Upload], shape: tuple[int, ...]) -> np.nd
 
 
 def _pixels(image: Image.Image, shape: tuple[int, ...]) -> np.ndarray:
+    if image.mode == "F" or (image.mode == "I" and image.format != "PPM"):
+        raise ValueError("its 32-bit pixels have no fixed range, unlike those of 8 or 16 bits")
     image.draft(None, (2 * max(shape[:2]),) * 2)  # a JPEG decodes far faster at a fraction
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I"):  # converting would clip 16 bits instead of scaling them
@@ -140,6 +142,7 @@ def load_images(config: Config, source: Images) -> Dataset:
         fingerprint(*contents),
         test=parts[1] if source.test_path else None,
         task="classification",
+        exact_labels=True,
         ids=("file",),
         notes=notes,
     )

@@ -39,6 +39,9 @@ def load_table(config: Config, source: Table, progress: DownloadProgress) -> Dat
         download(source.url, source.path, config.place("dataset.url"), progress)
     pool = _read(config, source, "path")
     test = _read(config, source, "test_path") if source.test_path else None
+    if test and test.cells.equals(pool.cells):
+        message = "This is the training table again. Give other rows, or remove `test_path`."
+        raise refusal(config.place("dataset.test_path"), message)
     _check_names(config, source, pool)
     targets = pool.require(source.target)
     if test and (absent := [name for name in targets if not test.find(name)]):
@@ -55,6 +58,7 @@ def load_table(config: Config, source: Table, progress: DownloadProgress) -> Dat
         fingerprint(source.path, source.test_path),
         test=Examples(test) if test else None,
         task=source.task or task_by_kind or None,
+        exact_labels=source.match_case,
     )
 
 

@@ -35,7 +35,7 @@ def build_ensemble(job: TrainJob) -> Network:
     units = {0: job.parts["train"].truth.shape[-1], 2: 1}.get(job.classes, job.classes)
     # A linear path, starting at zero, carries what needs no depth.
     output = _dense(hidden, units, "output") + _dense(features, units, "linear_path", gain=0)
-    if job.target_scaling is not None and not job.target_scaling[0].any():
+    if job.is_target_raw and not job.classes:
         output = _in_target_units(output, job.parts["train"].truth)
     each = layers.Identity(name="members")(ops.transpose(output, (1, 0, 2)))
     answers = layers.Activation(job.link or "linear")(each)

@@ -82,6 +82,8 @@ class TrainJob:
     """Factor and offset."""
     target_scaling: tuple[np.ndarray, np.ndarray] | None = None
     """Centre and spread."""
+    is_target_raw: bool = False
+    """A regression's `target_scaling` changes nothing."""
     ensemble: EnsembleDesign | None = None
     folds: np.ndarray | None = None
     """Without validation rows, the fold of each training row that ensemble members leave out."""

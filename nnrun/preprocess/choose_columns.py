@@ -48,6 +48,12 @@ def _require_features(config: Config, key: str, names: list[str], features: list
     problems.raise_any()
 
 
+def _kept(leaks: dict[str, str]) -> list[str]:
+    return [
+        f'"{name}" is kept, but may give the answer away ({why}).' for name, why in leaks.items()
+    ]
+
+
 def _choose(
     config: Config, source: Table, dataset: Dataset, table: RawTable, truth: np.ndarray
 ) -> Columns:
@@ -63,9 +69,9 @@ def _choose(
                 if name not in ignored:
                     types[name] = infer_type(table, name, kinds.get(name))
         problems.raise_any()
-        leaks = find_leaks(table, types, targets, is_classification)
-        notes = [f'"{name}" is a likely leak, kept as asked: {why}.' for name, why in leaks.items()]
-        columns = Columns(types, ids, notes=notes)
+        columns = Columns(
+            types, ids, notes=_kept(find_leaks(table, types, targets, is_classification))
+        )
     else:
         roles = table.require(filter(None, [config.split.group, config.fit.sample_weight]))
         taken = {*targets, *ignored, *(name for name in ids + roles if name not in kinds)}
@@ -73,7 +79,7 @@ def _choose(
         chosen = choose_features(table, candidates, targets, is_classification, kinds)
         if source.id is None:
             ids = [name for name, why in chosen.left_out.items() if why.kind == "id"]
-        columns = Columns(chosen.types, ids, chosen.left_out)
+        columns = Columns(chosen.types, ids, chosen.left_out, _kept(chosen.kept_leaks))
     if not columns.types:
         reasons = "".join(f"\n{name}: {why.reason}" for name, why in columns.left_out.items())
         raise refusal(

@@ -82,7 +82,7 @@ def _fit_category(name: str, values: Categories, most: int) -> CategoryFeature:
 def fit_arrays(arrays: np.ndarray, source: str, settings: Preprocess) -> ArrayInputs:
     check_inputs(arrays, source)
     shape = arrays.shape[1:]
-    are_pixels = arrays.dtype == np.uint8 and len(shape) >= 2
+    are_pixels = arrays.dtype == np.uint8 and len(shape) >= 2 and int(arrays.max()) > 1
     if are_pixels:
         step = rows_per_batch(8 * arrays[0].size)  # counting makes an int64 copy
         counts = np.sum(

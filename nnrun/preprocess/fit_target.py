@@ -37,7 +37,7 @@ def read_target(config: Config, dataset: Dataset) -> RawTarget:
     if task == "classification":
         if len(names) > 1:
             raise refusal(place, "Several targets must all be numbers. Train a model for each.")
-        labels = parse_labels(table, names[0])
+        labels = parse_labels(table, names[0], dataset.exact_labels)
         target = RawTarget(labels, None, np.flatnonzero(labels.codes >= 0))
         _check_classes(labels, names[0], place, is_inferred=not dataset.task)
     else:
@@ -89,13 +89,14 @@ def fit_target(
         codes = np.unique(values.codes[np.concatenate([split.train, split.validation])])
         labels = [values.labels[code] for code in codes]
         ordered = [label for label in dataset.class_order if label in labels]
-        return ClassTarget(dataset.targets[0], ordered or sorted(labels, key=_natural_order))
+        classes = ordered or sorted(labels, key=_natural_order)
+        return ClassTarget(dataset.targets[0], classes, dataset.exact_labels)
     assert target.unscaled
     method = "standard" if config.preprocess.scale_target else "none"
     scalings = [fit_scaling(column, method) for column in columns]
     return NumberTarget(dataset.targets, target.unscaled.types, scalings)
 
 
-def _natural_order(label: str) -> tuple[bool, float, str]:
+def _natural_order(label: str) -> tuple[bool, float, str, str]:
     number = as_number(label)
-    return number is None, number or 0.0, label.casefold()
+    return number is None, number or 0.0, label.casefold(), label

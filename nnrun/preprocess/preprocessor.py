@@ -7,9 +7,10 @@ from typing import Annotated
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
+from nnrun.errors import refusal
 from nnrun.preprocess.inputs import ArrayInputs, TableInputs
 from nnrun.preprocess.targets import ClassTarget, NumberTarget
-from nnrun.tables.raw import ReadOptions
+from nnrun.tables.raw import RawTable, ReadOptions
 
 
 class Preprocessor(BaseModel):
@@ -22,6 +23,21 @@ class Preprocessor(BaseModel):
     """The settings of the training file that later files are taken to share."""
     array_names: tuple[str, str] = ("x", "y")
     """The inputs and the target in an `.npz` file."""
+
+    tokens: int | None = None
+    """For a model that starts with an embedding, how many tokens it knows."""
+
+    def check_tokens(self, encoded: np.ndarray, table: RawTable) -> None:
+        if self.tokens is None:
+            return
+        is_stray = (encoded < 0) | (encoded >= self.tokens) | (encoded % 1 != 0)
+        if is_stray.any():
+            first = np.unravel_index(is_stray.argmax(), encoded.shape)
+            raise refusal(
+                f"{table.source}  row {table.rows[first[0]]}",
+                f"The Embedding takes whole numbers from 0 to {self.tokens - 1}, not "
+                f"{encoded[first]:g}. Correct it, or train with a larger `input_dim`.",
+            )
 
     @property
     def pixel_scaling(self) -> tuple[float, float] | None:

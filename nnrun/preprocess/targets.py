@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -19,6 +20,7 @@ from nnrun.tables.columns import (
     parse_categories,
     parse_numbers,
 )
+from nnrun.tables.parsing import BOOLEANS
 from nnrun.tables.raw import RawTable
 
 UNKNOWN_CLASS, NO_CLASS = -1, -2
@@ -33,14 +35,25 @@ def as_number(label: str) -> float | None:
         return None
 
 
-def parse_labels(table: RawTable, name: str) -> Categories:
-    """Among numbers or true and false, `NA` is a missing label. Among words it may be a class."""
-    labels = parse_categories(table, name)
-    real = [key for key in labels.keys if key not in _NOT_A_NUMBER]
-    is_answer = len(real) > 1 and set(real) in ({"true", "false"}, {"yes", "no"})
-    if not is_answer and any(as_number(key) is None for key in real):
+def _label_key(exact: bool) -> Callable[[str], str]:
+    return str.strip if exact else category_key
+
+
+def _is_answer(keys: Iterable[str]) -> bool:
+    return {key.casefold() for key in keys} in ({"true", "false"}, {"yes", "no"})
+
+
+def parse_labels(table: RawTable, name: str, exact: bool) -> Categories:
+    """Among numbers, or yes and no, `NA` is a missing label. Among other words it is a class."""
+    labels = parse_categories(table, name, _label_key(exact))
+    real = [key for key in labels.keys if key.casefold() not in _NOT_A_NUMBER]
+    if _is_answer(real):
+        gaps = _NOT_A_NUMBER - {"none"}  # which is a third answer
+    elif all(as_number(key) is not None for key in real):
+        gaps = _NOT_A_NUMBER
+    else:
         return labels
-    is_gap = np.array([key in _NOT_A_NUMBER for key in labels.keys] + [True])
+    is_gap = np.array([key.casefold() in gaps for key in labels.keys] + [True])
     return Categories(np.where(is_gap[labels.codes], -1, labels.codes), labels.labels, labels.keys)
 
 
@@ -49,21 +62,30 @@ class ClassTarget:
     name: str
     classes: list[str]
     """As the user wrote them. Of two, the second is the positive one."""
+    exact: bool = False
+    """Labels that differ in letter case are different classes."""
     task: Literal["classification"] = "classification"
 
     @property
     def names(self) -> list[str]:
         return [self.name]
 
+    def code_of(self, label: str) -> int | None:
+        return self._codes.get(_label_key(self.exact)(label))
+
     @cached_property
-    def codes(self) -> dict[str, int]:
-        return {category_key(label): code for code, label in enumerate(self.classes)}
+    def _codes(self) -> dict[str, int]:
+        codes = {_label_key(self.exact)(label): code for code, label in enumerate(self.classes)}
+        meanings = [BOOLEANS.get(key.casefold()) for key in codes]
+        if len(codes) == 2 and set(meanings) == {0, 1}:  # another file may write True as 1
+            codes |= {word: meanings.index(meaning) for word, meaning in BOOLEANS.items()}
+        return codes
 
     def truth(self, table: RawTable) -> np.ndarray:
         """Positions in `classes`, `UNKNOWN_CLASS`, or `NO_CLASS` where the cell is missing."""
-        labels = parse_categories(table, self.name)
+        labels = parse_categories(table, self.name, _label_key(self.exact))
         lookup = [
-            self.codes.get(key, NO_CLASS if key in _NOT_A_NUMBER else UNKNOWN_CLASS)
+            self._codes.get(key, NO_CLASS if key.casefold() in _NOT_A_NUMBER else UNKNOWN_CLASS)
             for key in labels.keys
         ]
         return np.array([*lookup, NO_CLASS], np.int32)[labels.codes]

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
@@ -99,10 +98,7 @@ def _json_examples(preprocessor: Preprocessor, body: bytes) -> Examples | None:
     if not rows:
         return None
     if isinstance(inputs, ArrayInputs):
-        try:
-            return array_examples(inputs, np.array(rows), "body")
-        except ValueError as error:
-            raise refusal("body", f"Each row must be numbers of shape {inputs.shape}.") from error
+        return array_examples(inputs, rows, "body")
     return record_examples(preprocessor, rows, "body")
 
 

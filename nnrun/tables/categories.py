@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,13 +36,15 @@ def missing_keys(options: ReadOptions) -> set[str]:
     return {"", *map(category_key, options.missing)}
 
 
-def parse_categories(table: RawTable, name: str) -> Categories:
+def parse_categories(
+    table: RawTable, name: str, key_of: Callable[[str], str] = category_key
+) -> Categories:
     """The categories of a column, in the order in which they first appear."""
     encoded = table.text(name).fill_null("").dictionary_encode()
     spellings, indices = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
     counts = np.bincount(indices, minlength=len(spellings)).tolist()
-    missing = missing_keys(table.options)
-    keys = [category_key(spelling) for spelling in spellings]
+    missing = {"", *map(key_of, table.options.missing)}
+    keys = [key_of(spelling) for spelling in spellings]
     commonest: dict[str, int] = {}
     for position, key in enumerate(keys):
         if key not in missing and counts[position] > counts[commonest.setdefault(key, position)]:

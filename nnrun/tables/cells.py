@@ -30,9 +30,11 @@ def cell_text(value: object) -> str | None:
     """A Python value as a person would write it in a cell; None where it is missing."""
     if value is None or isinstance(value, str):
         return value or None
+    if type(value).__name__ in ("NAType", "NaTType"):  # pandas's, which need not be imported
+        return None
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
-    if isinstance(value, float):
+    if isinstance(value, float | np.floating):
         return None if math.isnan(value) else str(value).removesuffix(".0")
     if isinstance(value, datetime.datetime):
         return str(value).removesuffix(" 00:00:00")

@@ -43,6 +43,8 @@ class Omission:
 class Selection:
     types: dict[str, ColumnType]
     left_out: dict[str, Omission]
+    kept_leaks: dict[str, str]
+    """Likely leaks that were asked for, or that are all there is."""
 
 
 def choose_features(
@@ -80,6 +82,7 @@ def choose_features(
     return Selection(
         {name: types[name] for name in types if name not in left_out},
         {name: left_out[name] for name in candidates if name in left_out},
+        {name: why for name, why in leaks.items() if name not in left_out},
     )
 
 

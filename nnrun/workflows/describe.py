@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -91,11 +92,19 @@ def listed(names: list[str]) -> str:
     return ", ".join(names[:_NAMES_SHOWN]) + more
 
 
+def _merged_spellings(prepared: Prepared) -> list[str]:
+    dataset, spellings = prepared.dataset, defaultdict(set)
+    for text in dataset.pool.table.text(dataset.targets[0]).drop_null().unique().to_pylist():
+        spellings[text.strip().casefold()].add(text.strip())
+    merged = [" and ".join(sorted(same)) for same in spellings.values() if len(same) > 1]
+    return [] if dataset.exact_labels else merged
+
+
 def _notes(prepared: Prepared, classes: dict[str, dict[str, int]]) -> list[str]:
     notes = []
     if prepared.rows_without_target:
         count = prepared.rows_without_target
-        notes.append(f"Left out {counted(count, 'row')} whose target is empty or infinite.")
+        notes.append(f"Left out {counted(count, 'row')} whose target is missing or infinite.")
     sizes = {label: sum(counts.values()) for label, counts in classes.items()}
     if rare := [f'"{label}" ({size})' for label, size in sizes.items() if size < _RARE_CLASS_ROWS]:
         notes.append(f"Kept, though with too few rows to learn or score well: {listed(rare)}.")
@@ -104,6 +113,10 @@ def _notes(prepared: Prepared, classes: dict[str, dict[str, int]]) -> list[str]:
         for label in classes
         if category_key(label) in MISSING_WORDS
     ]
+    if classes and (merged := _merged_spellings(prepared)):
+        notes.append(
+            f"Taken as one class: {listed(merged)}. If they differ, set `dataset.match_case: true`."
+        )
     test = prepared.parts.get("test")
     if classes and test and (strangers := int((test.truth == UNKNOWN_CLASS).sum())):
         notes.append(f"Counted as wrong: {counted(strangers, 'test row')} of an unknown class.")

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from nnrun.config.schema import Fit
 from nnrun.engine.jobs import EnsembleDesign
 from nnrun.seeds import Stream, generator
 
@@ -25,19 +26,19 @@ _MOST_TREE_TARGETS = 12
 _STEP_GAIN = 25
 
 
-def ensemble_settings(rows: int) -> dict[str, Any]:
+def ensemble_settings(rows: int, given: Fit) -> dict[str, Any]:
     sizes = ((4_000, 32), (_LARGE_ROWS, 64), (50_000, 128), (200_000, 256))
-    batch = min(next((size for below, size in sizes if rows < below), 512), max(8, rows // 4))
+    usual = next((size for below, size in sizes if rows < below), 512)
+    batch = given.batch_size or min(usual, max(8, rows // 4))
     is_large = rows >= _LARGE_ROWS
+    usual = min(40, max(8, 4_000_000 // rows)) if is_large else min(200, 500_000 // rows)
+    epochs, steps = given.epochs or usual, given.steps_per_epoch or rows / batch
+    # The weights are averaged over about an epoch, but over little of a short run.
+    window = max(1, min(max(50, steps), epochs * steps / 8))
     return {
-        # The weights are averaged over about an epoch.
-        "optimizer": {
-            "type": "Adam",
-            "use_ema": True,
-            "ema_momentum": round(1 - 1 / max(50, rows / batch), 5),
-        },
+        "optimizer": {"type": "Adam", "use_ema": True, "ema_momentum": round(1 - 1 / window, 5)},
         "learning_rate": 0.003 if is_large else 0.002,
-        "epochs": min(40, max(8, 4_000_000 // rows)) if is_large else min(200, 500_000 // rows),
+        "epochs": epochs,
         "batch_size": batch,
         "callbacks": [{"type": "EarlyStopping", "patience": 10 if rows > 2_000 else 20}],
     }

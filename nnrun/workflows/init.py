@@ -71,7 +71,9 @@ def write_draft(data: Path, targets: list[str], output: Path, overrides: Mapping
         f"  target: {_yaml(target)}",
         f"  task: {summary.task}  {_comment(kind) if kind else ''}".rstrip(),
     ]
-    extra = {key: value for key, value in draft.data.items() if key not in ("dataset", "name")}
+    extra = {key: value for key, value in draft.data.items() if key != "dataset"}
+    if "name" not in overrides:
+        del extra["name"]
     settings = {
         k: v for k, v in draft.data["dataset"].items() if k not in ("path", "target", "task")
     }

@@ -57,7 +57,14 @@ def onnx_forward(model: bytes, threads: int = 0) -> Forward:
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     name = session.get_inputs()[0].name
-    return lambda inputs: session.run(None, {name: inputs})[0]
+
+    def forward(inputs: np.ndarray) -> np.ndarray:
+        try:
+            return session.run(None, {name: inputs})[0]
+        except Exception as error:  # ONNX Runtime's errors share no base class
+            raise RunError(f"The network cannot take these rows: {str(error)[:200]}") from error
+
+    return forward
 
 
 def keras_forward(engine: Engine) -> Forward:
@@ -70,7 +77,7 @@ def checked_onnx(engine: Engine, inputs: np.ndarray) -> tuple[bytes, Forward, fl
     try:
         forward = onnx_forward(model)
         gap = max(disagreement(forward(inputs[:n]), expected[:n]) for n in (len(inputs), 1))
-    except Exception as error:  # ONNX Runtime's errors share no base class
+    except Exception as error:
         raise RunError(f"ONNX Runtime cannot run it: {str(error)[:200]}") from error
     if gap > TOLERANCE:
         raise RunError(f"Its outputs differ from Keras's by {gap:.2g}.")

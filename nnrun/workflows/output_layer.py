@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import re
+
 import numpy as np
 
 from nnrun.config.schema import Config, KerasSpec
 from nnrun.engine.jobs import Link
 from nnrun.errors import InputError, refusal
 
-_PASS_THROUGH = ("ActivityRegularization", "Dropout", "Flatten", "Identity", "Reshape")
+# Layers named so leave the range of their input as it is, when predicting.
+_PASS_THROUGH = re.compile("Activity|Dropout|Flatten|Identity|Noise|Permute|Pool|Reshape")
 _ACTIVATION_LAYERS = {"Softmax": "softmax", "ReLU": "relu", "ELU": "elu", "LeakyReLU": "leaky_relu"}
 _RECURRENT = ("GRU", "LSTM", "SimpleRNN")
 _RANGES = {
@@ -20,12 +23,13 @@ _RANGES = {
 }
 # These depend on the error alone, so shifting and stretching the target keeps their meaning.
 _ERROR_LOSSES = ("MeanSquaredError", "MeanAbsoluteError", "Huber", "LogCosh")
+_LOGARITHMIC_LOSSES = ("Poisson", "MeanSquaredLogarithmicError", "KLDivergence")
 _MARGIN_LOSSES = ("Hinge", "SquaredHinge", "CategoricalHinge")
 
 
 def output_activation(config: Config) -> str:
     for layer in reversed(config.model.layers if config.model else []):
-        if layer["type"] not in _PASS_THROUGH:
+        if not _PASS_THROUGH.search(layer["type"]):
             default = "tanh" if layer["type"] in _RECURRENT else "linear"
             return _ACTIVATION_LAYERS.get(layer["type"]) or layer.get("activation") or default
     return "linear"
@@ -64,6 +68,9 @@ def regression_loss(config: Config, truth: np.ndarray) -> KerasSpec:
             "A standardised target is negative half of the time, which this loss or output "
             "activation cannot take. Remove this setting.",
         )
+    if loss["type"] in _LOGARITHMIC_LOSSES and truth.min() < 0:
+        message = f"{loss['type']} needs a target of 0 or more, and this has {truth.min():g}."
+        raise refusal(config.place("fit.loss"), f"{message} Use `mse` or `mae`.")
     low, high = _RANGES.get(activation, (-np.inf, np.inf))
     if activation == "softmax" and truth.shape[1] == 1:
         raise _at_output(
@@ -108,5 +115,6 @@ def classification_loss(config: Config, classes: int) -> tuple[KerasSpec, Link |
         loss = loss | ({"from_logits": True} if gives_logits else {})
     elif gives_logits != (name in _MARGIN_LOSSES):
         remedy = f"Add `activation: {link}` to" if gives_logits else "Remove the activation of"
-        raise refusal(place, f"{name} does not suit this output. {remedy} the last layer.")
+        remedy = f"{remedy} the last layer" if config.model else "Give `model.layers`, or no loss"
+        raise refusal(place, f"{name} does not suit this output. {remedy}.")
     return loss, link if gives_logits else None

@@ -17,7 +17,6 @@ from nnrun.preprocess.features import NumberFeature
 from nnrun.preprocess.inputs import TableInputs
 from nnrun.preprocess.targets import ClassTarget, NumberTarget
 from nnrun.scores import SCORERS
-from nnrun.tables.columns import category_key
 from nnrun.workflows import default_models
 from nnrun.workflows.ensemble_design import design_ensemble, ensemble_settings
 from nnrun.workflows.output_layer import classification_loss, regression_loss
@@ -43,7 +42,7 @@ def make_plan(prepared: Prepared, cores: int) -> Plan:
     classes = len(target.classes) if isinstance(target, ClassTarget) else 0
     is_ensemble = uses_ensemble(config, prepared.dataset)
     if is_ensemble:
-        defaults = ensemble_settings(len(train.truth))
+        defaults = ensemble_settings(len(train.truth), config.fit)
     elif config.model:
         defaults = default_models.STACK_SETTINGS
     else:
@@ -87,6 +86,7 @@ def make_plan(prepared: Prepared, cores: int) -> Plan:
         classes=classes,
         link=link,
         class_weights=class_weights,
+        is_target_raw=config.preprocess.scale_target is False,
         pixel_scaling=prepared.preprocessor.pixel_scaling,
         target_scaling=target.centers_and_spreads if isinstance(target, NumberTarget) else None,
         ensemble=design,
@@ -126,6 +126,11 @@ def _resolve_fit(config: Config, defaults: dict[str, Any], rows: int, is_validat
 
 
 def _check_names(config: Config, task: str, problems: Problems) -> None:
+    if config.model is None and (config.fit.optimizer or {}).get("type") == "Adafactor":
+        message = "The default model's loss becomes NaN under Adafactor. Choose another optimizer."
+        problems.add(config.place("fit.optimizer"), message)
+    if (config.fit.loss or {}).get("reduction", "") in (None, "none"):
+        problems.add(config.place("fit.loss.reduction"), "Training needs one number. Remove this.")
     for index, metric in enumerate(config.fit.metrics or []):
         if metric["type"] in SCORERS and metric["type"] not in OWN_METRICS[task]:
             problems.add(
@@ -155,9 +160,11 @@ def _class_weights(
         return len(truth) / (np.count_nonzero(counts) * np.maximum(counts, 1))
     weights = np.ones(len(counts))
     for label, weight in given.items():
-        if (code := target.codes.get(category_key(label))) is None:
+        if (code := target.code_of(label)) is None:
             raise refusal(place, f'There is no class "{label}". {suggest(label, target.classes)}')
         weights[code] = weight
+    if not weights.any():
+        raise refusal(place, "With every weight 0, nothing is learnt. Give some class more.")
     return weights
 
 

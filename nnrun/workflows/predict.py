@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -15,14 +15,13 @@ import pyarrow as pa
 
 from nnrun.datasets import arrays
 from nnrun.datasets.examples import Examples, table_of
-from nnrun.errors import Problem, Problems, refusal
+from nnrun.errors import Problem, Problems, refusal, suggest
 from nnrun.files import replacing
 from nnrun.predictor import Predictor
 from nnrun.preprocess.inputs import ArrayInputs, TableInputs, rows_per_batch
 from nnrun.preprocess.preprocessor import Preprocessor
-from nnrun.preprocess.targets import ClassTarget
+from nnrun.preprocess.targets import UNKNOWN_CLASS, ClassTarget
 from nnrun.scores import Scores, score
-from nnrun.tables.columns import category_key
 from nnrun.tables.names import fold
 from nnrun.tables.raw import ReadOptions, from_records
 from nnrun.tables.reading import stream_table
@@ -101,8 +100,11 @@ def uploaded_examples(preprocessor: Preprocessor, files: Sequence[tuple[str, byt
     return Examples(table_of("images", {"file": [name for name, _ in files]}, len(files)), pixels)
 
 
-def array_examples(inputs: ArrayInputs, values: np.ndarray, source: object) -> Examples:
-    rows = inputs.as_rows(values, source)
+def array_examples(inputs: ArrayInputs, values: Any, source: object) -> Examples:
+    try:
+        rows = inputs.as_rows(np.asarray(values), source)
+    except ValueError as error:
+        raise refusal(source, f"Each row must be numbers of shape {inputs.shape}.") from error
     return Examples(table_of(source, {}, len(rows)), rows)
 
 
@@ -165,10 +167,10 @@ def _folder_labels(
     labels = [name.parts[0] if len(name.parts) > 1 else None for name in names]
     # The folders T-shirt/top spell one class.
     labels = [
-        name.parent.as_posix() if category_key(name.parent.as_posix()) in target.codes else label
+        label if target.code_of(name.parent.as_posix()) is None else name.parent.as_posix()
         for name, label in zip(names, labels, strict=True)
     ]
-    return labels if any(category_key(label or "") in target.codes for label in labels) else []
+    return labels if any(target.code_of(label or "") is not None for label in labels) else []
 
 
 def dumps(
@@ -197,8 +199,17 @@ def write_file(tables: Iterable[pa.Table], path: Path) -> int:
             return write_tables(tables, file, path.suffix)
 
 
-def evaluate(predictor: Predictor, batches: Iterable[Examples]) -> tuple[Scores, int, int]:
-    """The scores, the rows that they are of, and the rows left out for having no target."""
+@dataclass(frozen=True)
+class Evaluation:
+    scores: Scores
+    rows: int
+    without_target: int
+    """Left out."""
+    of_unknown_class: int
+    """Counted as wrong."""
+
+
+def evaluate(predictor: Predictor, batches: Iterable[Examples]) -> Evaluation:
     target = predictor.preprocessor.target
     truths, answers, source = [], [], ""
     for examples in batches:
@@ -216,5 +227,11 @@ def evaluate(predictor: Predictor, batches: Iterable[Examples]) -> tuple[Scores,
     is_known = target.is_known(truth)
     if not is_known.any():
         raise refusal(source, "The target is empty in every row. Use `nnrun predict` instead.")
-    scores = score(truth[is_known], predicted[is_known], target.names)
-    return scores, int(is_known.sum()), int((~is_known).sum())
+    truth, strangers = truth[is_known], 0
+    if isinstance(target, ClassTarget):
+        strangers = int((truth == UNKNOWN_CLASS).sum())
+        if strangers == len(truth):
+            advice = suggest("", target.classes)
+            raise refusal(source, f'No label of "{target.name}" is a class of the model. {advice}')
+    scores = score(truth, predicted[is_known], target.names)
+    return Evaluation(scores, len(truth), int((~is_known).sum()), strangers)

@@ -21,10 +21,9 @@ from nnrun.preprocess.inputs import ArrayInputs, Encoded, TableInputs, parse_col
 from nnrun.preprocess.preprocessor import Preprocessor
 from nnrun.tables.columns import infer_type, parse_numbers
 from nnrun.tables.raw import RawTable
-from nnrun.workflows.output_layer import can_standardise_target
+from nnrun.workflows.input_layers import token_count, with_suitable_scaling
+from nnrun.workflows.output_layer import can_standardise_target, output_activation
 
-# Layers that take raw values: codes that scaling would destroy, or pixels to scale themselves.
-_WANT_RAW_INPUTS = ("CategoryEncoding", "Embedding", "Hashing", "IntegerLookup", "Rescaling")
 # The inputs as float32: here, on their way to the engine, and resident there.
 _BYTES_PER_INPUT = 12
 
@@ -58,6 +57,8 @@ def uses_ensemble(config: Config, dataset: Dataset) -> bool:
 
 def prepare(config: Config, dataset: Dataset, split: Split | None = None) -> Prepared:
     """A cross-validation gives its own `split`."""
+    if not dataset.task and len(dataset.targets) == 1 and output_activation(config) == "softmax":
+        dataset = replace(dataset, task="classification")
     raw_target = read_target(config, dataset)
     config = _resolve(config, dataset, raw_target)
     splitter = Splitter.of(config, dataset.pool.table, raw_target.classes)
@@ -90,10 +91,13 @@ def prepare(config: Config, dataset: Dataset, split: Split | None = None) -> Pre
         inputs=inputs,
         target=target,
         ids=columns.ids,
+        tokens=token_count(config, inputs),
         # A later file may well have another separator or sheet, which the reader can see.
         reading=replace(read_options(vars(source)), separator=None, sheet=None),
         array_names=(source.inputs, source.target) if isinstance(source, Arrays) else ("x", "y"),
     )
+    for name, part in examples.items():
+        preprocessor.check_tokens(encoded[name].inputs, part.table)
     parts = {
         name: Part(part, encoded[name], truth[name], _weights(config, part.table, name))
         for name, part in examples.items()
@@ -116,14 +120,7 @@ def _resolve(config: Config, dataset: Dataset, target: RawTarget) -> Config:
         config = config.changed("dataset", task="regression" if is_regression else "classification")
     if is_regression and config.preprocess.scale_target is None:
         config = config.changed("preprocess", scale_target=can_standardise_target(config))
-    layers = config.model.layers if config.model else []
-    first = next((each["type"] for each in layers if not each["type"].startswith("Random")), None)
-    if first in _WANT_RAW_INPUTS and config.preprocess.scale != "none":
-        if "scale" in config.preprocess.model_fields_set:
-            message = f"{first} needs the raw values. Set `scale: none`, or remove that layer."
-            raise refusal(config.place("preprocess.scale"), message)
-        config = config.changed("preprocess", scale="none")
-    return config
+    return with_suitable_scaling(config)
 
 
 def _encode_tables(
