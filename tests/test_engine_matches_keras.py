@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from nnrun.engine.jobs import FitPlan, Rows, TrainJob
-from nnrun.engine.network import build_stack
+from nnrun.engine.network import build_stack, describe
 from nnrun.engine.objects import make
 from nnrun.engine.order import epoch_order, steps_per_epoch
+from nnrun.engine.sizing import size_up
 from nnrun.engine.trainer import Trainer
 
 
@@ -168,7 +169,9 @@ def test_same_weights_and_history(case, tmp_path):
     job = make_job(**CASES[case])
     model = build(job)
     initial = model.get_weights()
-    fitted = Trainer(job, model, values_per_row=20).fit(tmp_path / "checkpoint.npz", lambda _: None)
+    fitted = Trainer(job, model, size_up(job, describe(model))).fit(
+        tmp_path / "checkpoint.npz", lambda _: None
+    )
     expected_model, expected = fit_with_keras(job)
 
     if job.fit.validation_steps:  # Keras moves on through the validation rows; nnrun does not
@@ -193,7 +196,9 @@ def test_the_loop_is_traced_once_for_training_and_once_for_scoring(tmp_path):
     model.call = lambda *args, **options: (
         calls.append(options["training"]) or call(*args, **options)
     )
-    Trainer(job, model, values_per_row=20).fit(tmp_path / "checkpoint.npz", lambda _: None)
+    Trainer(job, model, size_up(job, describe(model))).fit(
+        tmp_path / "checkpoint.npz", lambda _: None
+    )
     assert calls == [True, False]
 
 

@@ -106,6 +106,8 @@ class NetworkFacts:
     parameters: int
     values_per_row: int
     """The numbers that one row turns into on its way through the layers."""
+    largest_operation: int
+    """Its multiplications, in one step."""
     threads: int
     history_columns: list[str] = field(default_factory=list)
 

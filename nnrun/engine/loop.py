@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import keras
@@ -55,9 +55,9 @@ class CompiledLoop:
         self._job, self._model, self._loss, self._optimizer = job, model, loss, optimizer
         self.batch_size = batch_size
         self._steps_per_call = _FIRST_CALL_STEPS
-        self._traces: dict[tuple[str, ...], Callable[..., Any]] = {}
+        self._traces: dict[tuple[str, ...], Any] = {}
 
-    def trace(self, rows: Resident) -> Callable[..., Any]:
+    def trace(self, rows: Resident) -> Any:
         """The loop for rows of this form, traced once whatever their number."""
         names = tuple(rows)
         if names not in self._traces:
@@ -81,9 +81,9 @@ class CompiledLoop:
         while done < len(order):
             piece = order[done : done + self._steps_per_call * self.batch_size]
             started = time.perf_counter()
-            new_total, outputs = run(
-                tf.constant(piece), tf.constant(np.float64(total)), *rows.values()
-            )
+            # Calling `run` itself would check the arguments, which takes longer than a small epoch.
+            arguments = [tf.constant(piece), tf.constant(np.float64(total)), *rows.values()]
+            new_total, outputs = run._call_flat(arguments, run.captured_inputs)
             total, done = float(new_total.numpy()), done + len(piece)
             steps_per_second = len(piece) / self.batch_size / (time.perf_counter() - started)
             self._steps_per_call = max(1, int(steps_per_second * _CALL_SECONDS))

@@ -47,9 +47,9 @@ def size_up(job: TrainJob, layers: list[LayerFacts]) -> NetworkFacts:
         f"Scoring an epoch of {rows:,} rows",
         "Take fewer steps in an epoch.",
     )
-    is_large = batch * max(map(_multiplications, layers)) >= _MULTIPLICATIONS_FOR_THREADS
-    threads = job.fit.threads or (job.cores if is_large else 1)
-    return NetworkFacts(layers, parameters, values, threads)
+    largest = batch * max(map(_multiplications, layers))
+    threads = job.fit.threads or (job.cores if largest >= _MULTIPLICATIONS_FOR_THREADS else 1)
+    return NetworkFacts(layers, parameters, values, largest, threads)
 
 
 def _multiplications(layer: LayerFacts) -> int:

@@ -54,7 +54,7 @@ class Tasks:
         network = _build(job)
         self._model = network.inference
         job = job if job.layers else with_members(job)
-        self._trainer = Trainer(job, network.training, facts.values_per_row)
+        self._trainer = Trainer(job, network.training, facts)
         return replace(facts, history_columns=self._trainer.history_columns)
 
     def fit(self, checkpoint: Path) -> Fitted:

@@ -15,8 +15,18 @@ import tensorflow as tf
 
 from nnrun.engine.callbacks import Callbacks
 from nnrun.engine.checkpoint import CHECKPOINT_SECONDS, Checkpoint
+from nnrun.engine.execution import execution
 from nnrun.engine.failures import blaming
-from nnrun.engine.jobs import EpochDone, Event, Fitted, Logs, Rows, StepsDone, TrainJob
+from nnrun.engine.jobs import (
+    EpochDone,
+    Event,
+    Fitted,
+    Logs,
+    NetworkFacts,
+    Rows,
+    StepsDone,
+    TrainJob,
+)
 from nnrun.engine.loop import CompiledLoop, Resident, make_resident
 from nnrun.engine.metrics import EpochMetrics
 from nnrun.engine.objects import make, make_optimizer
@@ -31,7 +41,7 @@ _BATCH_BOUND_LOSSES = ("Circle", "Dice", "Tversky")
 class Trainer:
     """Traced on construction, so that whatever Keras objects to is known before a run starts."""
 
-    def __init__(self, job: TrainJob, model: keras.Model, values_per_row: int) -> None:
+    def __init__(self, job: TrainJob, model: keras.Model, facts: NetworkFacts) -> None:
         started = time.perf_counter()
         self._job, self._model, plan = job, model, job.fit
         self._training = _training_rows(job)
@@ -48,10 +58,14 @@ class Trainer:
         batch_size = min(plan.batch_size, max(map(len, job.parts.values())))
         is_mean_of_rows = "reduction" not in plan.loss
         is_mean_of_rows &= plan.loss["type"] not in _BATCH_BOUND_LOSSES
-        scoring_size = max(batch_size, _SCORING_VALUES // values_per_row if is_mean_of_rows else 0)
+        scoring_size = max(
+            batch_size, _SCORING_VALUES // facts.values_per_row if is_mean_of_rows else 0
+        )
         self._train = CompiledLoop(job, model, loss, batch_size, self._optimizer)
         self._score = CompiledLoop(job, model, loss, scoring_size)
-        with blaming("fit", "Check that the loss, the optimizer and the layers suit each other."):
+        self._facts = facts
+        remedy = "Check that the loss, the optimizer and the layers suit each other."
+        with execution(facts), blaming("fit", remedy):
             self._train.trace(self._training_rows)
             self._score.trace(self._resident["train"])
 
@@ -69,6 +83,10 @@ class Trainer:
 
     def fit(self, checkpoint: Path, report: Callable[[Event], None]) -> Fitted:
         """Train, going on from `checkpoint` if it exists, and leave the kept weights in place."""
+        with execution(self._facts):
+            return self._fit(checkpoint, report)
+
+    def _fit(self, checkpoint: Path, report: Callable[[Event], None]) -> Fitted:
         self._callbacks.begin(checkpoint.parent)
         if checkpoint.exists():
             self._restore(checkpoint)
