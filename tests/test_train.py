@@ -105,6 +105,20 @@ def test_a_run_repeats_from_its_own_config_and_differs_by_seed(nnrun, shop, conf
         assert (first / name).read_bytes() != (other / name).read_bytes()
 
 
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "optimizer={type: Adam, gradient_accumulation_steps: 2}",
+        "learning_rate={type: PiecewiseConstantDecay, boundaries: [9], values: [0.1, 0.03]}",
+    ],
+)
+def test_steps_that_branch_run_on_one_thread(nnrun, shop, config, setting):
+    trained = nnrun(
+        f"train {config(fit={'epochs': 40, 'learning_rate': 0.03})} --set 'fit.{setting}' {QUICK}"
+    )
+    assert trained.json["metrics"]["test"]["r2"] > 0.9
+
+
 def test_a_warm_engine_takes_another_thread_count(nnrun, shop, config):
     for threads in (1, 2):
         run = nnrun(f"train {config()} --set fit.threads={threads} {QUICK}").run

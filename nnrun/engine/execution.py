@@ -3,31 +3,59 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
 
 import tensorflow as tf
 
 from nnrun.engine.jobs import NetworkFacts
 
-_IMAGE_WORK = ("Conv", "Pool", "Random", "Pipeline", "Resizing", "TimeDistributed")
+# The graph optimizer fuses convolutions, but for these layers it only costs time.
+_PLAIN_LAYERS = {
+    *("Activation", "BatchNormalization", "Bidirectional", "Concatenate", "Dense", "Dropout"),
+    *("EinsumDense", "ELU", "Embedding", "Flatten", "GaussianNoise", "GRU", "Identity", "LSTM"),
+    *("LayerNormalization", "LeakyReLU", "PReLU", "ReLU", "Reshape", "SimpleRNN", "Softmax"),
+}
 # Up to this many multiplications in a step's largest operation, dispatch outweighs arithmetic.
 _SMALL_OPERATION = 20_000_000
+_LOOPS = ("While", "StatelessWhile")
+
+
+def _is_plain(facts: NetworkFacts) -> bool:
+    is_on_cpu = not tf.config.list_physical_devices("GPU")
+    return is_on_cpu and all(layer.type in _PLAIN_LAYERS for layer in facts.layers)
 
 
 @contextmanager
-def execution(facts: NetworkFacts) -> Iterator[None]:
-    """Tracing and running must both happen inside this."""
-    types = [layer.type for layer in facts.layers]
-    is_on_cpu = not tf.config.list_physical_devices("GPU")
-    # The graph optimizer fuses convolutions. Elsewhere it costs time and makes slower graphs.
-    is_plain = is_on_cpu and not any(word in name for name in types for word in _IMAGE_WORK)
-    # The plain executor has the least overhead, but none of oneDNN's large or batched products.
-    is_small = facts.largest_operation <= _SMALL_OPERATION and "EinsumDense" not in types
-    runs_inline = is_plain and is_small and facts.threads == 1
-    inline = tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR")
-    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": is_plain})
+def graph_optimizer_for(facts: NetworkFacts) -> Iterator[None]:
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": _is_plain(facts)})
     try:
-        with inline if runs_inline else nullcontext():
-            yield
+        yield
     finally:
         tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": False})
+
+
+def gains_inline(facts: NetworkFacts) -> bool:
+    """The inline executor has the least overhead, but lacks oneDNN's large and batched products."""
+    is_batched = any(layer.type == "EinsumDense" for layer in facts.layers)
+    is_small = facts.largest_operation <= _SMALL_OPERATION and not is_batched
+    return is_small and facts.threads == 1 and _is_plain(facts)
+
+
+def can_run_inline(function: Any) -> bool:
+    """A branch or a call would wait there for ever, for the one thread that is running it."""
+    definition = function.graph.as_graph_def()
+    bodies = [definition.node, *(each.node_def for each in definition.library.function)]
+    return not any(
+        value.WhichOneof("value") == "func" or value.list.func
+        for body in bodies
+        for node in body
+        if node.op not in _LOOPS
+        for value in node.attr.values()
+    )
+
+
+def executor(is_inline: bool) -> AbstractContextManager[None]:
+    """A function must be traced under the executor that runs it."""
+    name = "SINGLE_THREADED_EXECUTOR"
+    return tf.experimental.function_executor_type(name) if is_inline else nullcontext()

@@ -10,6 +10,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from nnrun.engine.execution import can_run_inline, executor
 from nnrun.engine.jobs import Rows, TrainJob
 
 Resident = dict[str, tf.Tensor]
@@ -17,7 +18,12 @@ Resident = dict[str, tf.Tensor]
 # A call lasts about this long, so that progress stays live. Where it ends changes no number.
 _CALL_SECONDS = 0.25
 _FIRST_CALL_STEPS = 8
-_SPARSE_LOSSES = ("SparseCategoricalCrossentropy", "SparseCategoricalFocalCrossentropy", "Circle")
+_SPARSE_LOSSES = (
+    "SparseCategoricalCrossentropy",
+    "SparseCategoricalFocalCrossentropy",
+    "Circle",
+    "CategoricalGeneralizedCrossEntropy",
+)
 
 
 def make_resident(rows: Rows, job: TrainJob, copies: dict[int, tf.Tensor]) -> Resident:
@@ -50,40 +56,50 @@ class CompiledLoop:
         model: keras.Model,
         loss: keras.Loss,
         batch_size: int,
+        prefers_inline: bool,
         optimizer: keras.Optimizer | None = None,
     ) -> None:
         self._job, self._model, self._loss, self._optimizer = job, model, loss, optimizer
-        self.batch_size = batch_size
+        self.batch_size, self._prefers_inline = batch_size, prefers_inline
         self._steps_per_call = _FIRST_CALL_STEPS
-        self._traces: dict[tuple[str, ...], Any] = {}
+        self._traces: dict[tuple[str, ...], tuple[Any, bool]] = {}
 
-    def trace(self, rows: Resident) -> Any:
-        """The loop for rows of this form, traced once whatever their number."""
+    def trace(self, rows: Resident) -> tuple[Any, bool]:
+        """The loop for rows of this form, traced once for any number, and whether it is inline."""
+        if (names := tuple(rows)) not in self._traces:
+            function = self._trace(rows, self._prefers_inline)
+            is_inline = self._prefers_inline and can_run_inline(function)
+            if is_inline != self._prefers_inline:
+                function = self._trace(rows, is_inline)
+            self._traces[names] = function, is_inline
+        return self._traces[names]
+
+    def _trace(self, rows: Resident, is_inline: bool) -> Any:
         names = tuple(rows)
-        if names not in self._traces:
 
-            def run(order: tf.Tensor, total: tf.Tensor, *tensors: tf.Tensor) -> Any:
-                return self._run(order, total, dict(zip(names, tensors, strict=True)))
+        def run(order: tf.Tensor, total: tf.Tensor, *tensors: tf.Tensor) -> Any:
+            return self._run(order, total, dict(zip(names, tensors, strict=True)))
 
-            self._traces[names] = tf.function(run, autograph=False).get_concrete_function(
+        with executor(is_inline):
+            return tf.function(run, autograph=False).get_concrete_function(
                 tf.TensorSpec([None], tf.int32),
                 tf.TensorSpec([], tf.float64),
-                *(tf.TensorSpec([None, *rows[name].shape[1:]], rows[name].dtype) for name in names),
+                *(tf.TensorSpec([None, *each.shape[1:]], each.dtype) for each in rows.values()),
             )
-        return self._traces[names]
 
     def over(
         self, rows: Resident, order: np.ndarray, total: float = 0.0
     ) -> Iterator[tuple[float, np.ndarray]]:
         """After each call: `total` plus the loss of every row so far, and the call's outputs."""
-        run = self.trace(rows)
+        run, is_inline = self.trace(rows)
         done = 0
         while done < len(order):
             piece = order[done : done + self._steps_per_call * self.batch_size]
             started = time.perf_counter()
             # Calling `run` itself would check the arguments, which takes longer than a small epoch.
             arguments = [tf.constant(piece), tf.constant(np.float64(total)), *rows.values()]
-            new_total, outputs = run._call_flat(arguments, run.captured_inputs)
+            with executor(is_inline):
+                new_total, outputs = run._call_flat(arguments, run.captured_inputs)
             total, done = float(new_total.numpy()), done + len(piece)
             steps_per_second = len(piece) / self.batch_size / (time.perf_counter() - started)
             self._steps_per_call = max(1, int(steps_per_second * _CALL_SECONDS))

@@ -15,7 +15,7 @@ import tensorflow as tf
 
 from nnrun.engine.callbacks import Callbacks
 from nnrun.engine.checkpoint import CHECKPOINT_SECONDS, Checkpoint
-from nnrun.engine.execution import execution
+from nnrun.engine.execution import gains_inline, graph_optimizer_for
 from nnrun.engine.failures import blaming
 from nnrun.engine.jobs import (
     EpochDone,
@@ -61,11 +61,13 @@ class Trainer:
         scoring_size = max(
             batch_size, _SCORING_VALUES // facts.values_per_row if is_mean_of_rows else 0
         )
-        self._train = CompiledLoop(job, model, loss, batch_size, self._optimizer)
-        self._score = CompiledLoop(job, model, loss, scoring_size)
+        self._train = CompiledLoop(
+            job, model, loss, batch_size, gains_inline(facts), self._optimizer
+        )
+        self._score = CompiledLoop(job, model, loss, scoring_size, gains_inline(facts))
         self._facts = facts
         remedy = "Check that the loss, the optimizer and the layers suit each other."
-        with execution(facts), blaming("fit", remedy):
+        with blaming("fit", remedy):
             self._train.trace(self._training_rows)
             self._score.trace(self._resident["train"])
 
@@ -83,7 +85,7 @@ class Trainer:
 
     def fit(self, checkpoint: Path, report: Callable[[Event], None]) -> Fitted:
         """Train, going on from `checkpoint` if it exists, and leave the kept weights in place."""
-        with execution(self._facts):
+        with graph_optimizer_for(self._facts):
             return self._fit(checkpoint, report)
 
     def _fit(self, checkpoint: Path, report: Callable[[Event], None]) -> Fitted:
