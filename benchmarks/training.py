@@ -57,6 +57,8 @@ def run(bench: Bench) -> None:
             *(f"{ours.megabytes:.0f}", f"{plain.megabytes:.0f}"),
         )
 
+    if not results.keys() & MAIN:
+        return
     heading(
         "Training, beside the fastest alternatives",
         *("Case", "Fit, s", "Tuned Keras", "PyTorch", "Ratio to the better", "The report adds"),

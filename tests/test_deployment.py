@@ -18,6 +18,7 @@ import requests
 from PIL import Image
 
 import nnrun as api
+from nnrun.datasets.fashion_mnist import DEBIAN_FOLDER
 from nnrun.runs.folder import RunFolder
 
 QUICK = "--no-report --json"
@@ -146,6 +147,20 @@ def test_exports_agree_with_keras(nnrun, request, shop, config, model):
             Path(format, "preprocess.json").read_bytes() == (run / "preprocess.json").read_bytes()
         )
     assert "exists already" in nnrun(f"export {run} --format onnx --output onnx", status=2).err
+
+
+@pytest.mark.parametrize("name", ["advertising", "parity", "spiral", "fashion_mnist", "fashion_cnn"])
+def test_the_shipped_stacks_export(nnrun, request, configs, name):
+    settings = "--set fit.epochs=1 --set fit.steps_per_epoch=20"
+    if name == "advertising":
+        settings += f" --set dataset.path={request.getfixturevalue('shared_data')}/Advertising.csv"
+    if "fashion" in name and not DEBIAN_FOLDER.is_dir():
+        pytest.skip("Debian's dataset-fashion-mnist is not installed")
+    nnrun(f"train {configs}/{name}.yaml {settings} {QUICK}")
+    for format in ("onnx", "savedmodel", "tflite"):
+        result = nnrun(f"export {name} --format {format} --output {format} --json").json
+        assert result["rows_compared"] == 32
+        assert result["difference"] < 1e-5
 
 
 def test_an_export_can_be_used_from_its_description_alone(nnrun, shop, config):
