@@ -149,7 +149,9 @@ def test_exports_agree_with_keras(nnrun, request, shop, config, model):
     assert "exists already" in nnrun(f"export {run} --format onnx --output onnx", status=2).err
 
 
-@pytest.mark.parametrize("name", ["advertising", "parity", "spiral", "fashion_mnist", "fashion_cnn"])
+@pytest.mark.parametrize(
+    "name", ["advertising", "parity", "spiral", "fashion_mnist", "fashion_cnn"]
+)
 def test_the_shipped_stacks_export(nnrun, request, configs, name):
     settings = "--set fit.epochs=1 --set fit.steps_per_epoch=20"
     if name == "advertising":
