@@ -14,7 +14,7 @@ from nnrun.cli.session import Session
 from nnrun.engine.jobs import EpochDone, Event, StepsDone
 from nnrun.runs import folder
 from nnrun.runs.folder import RunFolder
-from nnrun.wording import number
+from nnrun.wording import counted, number
 from nnrun.workflows.observer import Observer
 from nnrun.workflows.train import TrainOptions
 
@@ -111,7 +111,8 @@ class TrainingDisplay(Observer):
             verdict = [textwrap.fill(line, width, subsequent_indent=" " * 9) for line in verdict]
         session.result("\n".join(["", *verdict, ""]) if verdict else "")
         kept = f", kept epoch {record.kept_epoch}" if record.kept_epoch != record.epochs else ""
-        session.result(f"Trained {record.epochs:,} epochs in {record.seconds['fit']:.1f} s{kept}.")
+        epochs = counted(record.epochs, "epoch")
+        session.result(f"Trained {epochs} in {record.seconds['fit']:.1f} s{kept}.")
         session.result(f"Run:    {run.path}")
         if (run.path / folder.REPORT).exists():
             session.result(f"Report: {run.path / folder.REPORT}")

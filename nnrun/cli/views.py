@@ -10,7 +10,7 @@ from rich.console import Group
 from rich.table import Table
 
 from nnrun.cli.session import printable
-from nnrun.wording import number
+from nnrun.wording import counted, number
 
 if TYPE_CHECKING:
     from nnrun.runs.folder import Metrics
@@ -80,7 +80,7 @@ def model_view(record: RunRecord) -> Group:
     summary = (
         f"{record.parameters:,} parameters; {fit['loss']['type']}, {fit['optimizer']['type']} at "
         f"{rate['type'] if isinstance(rate, dict) else f'{rate:g}'}, batch {fit['batch_size']}, "
-        f"{'up to ' if stops else ''}{fit['epochs']:,} epochs"
+        f"{'up to ' if stops else ''}{counted(fit['epochs'], 'epoch')}"
     )
     if "model" not in record.settings:
         members = record.layers[-1].shape[0]

@@ -59,7 +59,7 @@ def open_executor(
     try:
         from nnrun.workflows.trials.cluster import Cluster
     except ModuleNotFoundError as error:
-        message = "A cluster needs Dask. Install it with `pip install 'nnrun[cluster]'`."
+        message = "A cluster needs Dask. Install it with `pip install distributed`."
         raise refusal("--scheduler", message) from error
     with Cluster(scheduler, jobs, note) as cluster:
         yield cluster
