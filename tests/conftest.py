@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import shlex
+import signal
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -107,6 +108,8 @@ def spawn(tmp_path):
 
     def start(command, **options):
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        # A test run in the background inherits a Ctrl-C that is ignored.
+        options.setdefault("preexec_fn", lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
         arguments = [sys.executable, "-m", "nnrun", *words(command)]
         processes.append(subprocess.Popen(arguments, cwd=tmp_path, text=True, **streams | options))
         return processes[-1]

@@ -72,9 +72,7 @@ def test_a_run_stopped_again_and_again_ends_as_an_unbroken_one(nnrun, spawn, sta
     shorter = nnrun(f"train {config} --out shorter --set fit.epochs=37 {QUICK}").run
     command, run = f"train {config}", None
     for number in (signal.SIGKILL, signal.SIGINT, signal.SIGTERM):
-        process = spawn(
-            f"{command} --no-report", preexec_fn=lambda: signal.signal(2, signal.SIG_DFL)
-        )
+        process = spawn(f"{command} --no-report")
         run = wait_for("outputs/shop/*/history.csv", process).parent
         workers = psutil.Process(process.pid).children()
         process.send_signal(signal.SIGSTOP)
