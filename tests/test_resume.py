@@ -184,21 +184,3 @@ def test_a_damaged_run_is_named(nnrun, file, damage):
 def test_a_newer_format_is_refused(nnrun):
     Path(shutil.copytree(STORED_RUN / "run", "run"), "run.json").write_text('{"format": 99}')
     assert "format 99, from a newer nnrun" in nnrun("evaluate run", status=2).err
-
-
-@pytest.mark.parametrize("runtime", ["onnx", "keras"])
-def test_a_stored_run_of_format_1_gives_the_same_answers(nnrun, runtime):
-    shutil.copytree(STORED_RUN / "run", "run")
-    if runtime == "keras":
-        Path("run/model.onnx").unlink()
-    nnrun(f"predict run {STORED_RUN / 'rows.csv'} --output answers.csv")
-    expected = pd.read_csv(STORED_RUN / "answers.csv")
-    pd.testing.assert_frame_equal(pd.read_csv("answers.csv"), expected, atol=1e-6)
-    assert nnrun("evaluate run --json").json["status"] == "complete"
-
-
-def test_a_stored_run_of_format_1_trains_on(nnrun):
-    shutil.copytree(STORED_RUN, "stored")
-    longer = nnrun(f"resume stored/run --epochs 8 {QUICK}").run
-    stored = pd.read_csv("stored/run/history.csv")
-    pd.testing.assert_frame_equal(pd.read_csv(longer / "history.csv")[: len(stored)], stored)

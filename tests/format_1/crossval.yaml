@@ -1,0 +1,3 @@
+dataset: {path: data/points.parquet, target: kind}
+model: {layers: [{type: Dense, units: 4, activation: relu}, {type: Dense, units: 3, activation: softmax}]}
+fit: {epochs: 5, learning_rate: 0.05}

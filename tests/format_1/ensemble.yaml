@@ -1,0 +1,2 @@
+dataset: {path: data/people.csv, target: price}
+fit: {epochs: 4}

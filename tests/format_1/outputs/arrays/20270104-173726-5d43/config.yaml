@@ -1,0 +1,27 @@
+name: arrays
+seed: 0
+dataset: {type: arrays, path: ../../../data/steps.npz, inputs: x, target: y, task: regression}
+split: {test: 0.2, validation: 0.2, seed: 0, stratify: true, shuffle: true, hold_out: last}
+preprocess:
+  scale: standard
+  feature_range: [0.0, 1.0]
+  columns: {}
+  max_categories: 64
+  scale_target: true
+model:
+  layers:
+  - {type: GRU, units: 3}
+  - {type: Dense, units: 1}
+fit:
+  optimizer: {type: Adam}
+  learning_rate: 0.03
+  loss: {type: MeanSquaredError}
+  metrics:
+  - {type: rmse}
+  epochs: 6
+  batch_size: 32
+  shuffle: true
+  validation_freq: 1
+  verbose: 1
+  callbacks: []
+  threads: 1
