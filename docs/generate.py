@@ -64,7 +64,8 @@ def command_reference() -> str:
         "# Commands",
         "",
         "Results go to standard output, and progress and messages to standard error. The exit",
-        "status is 0 for done, 1 for a run that failed, 2 for bad input and 130 for interrupted.",
+        "status is 0 for done, 1 for a run that failed, 2 for bad input, 130 for interrupted, and",
+        "141, without a message, when the reader of the results has gone, as after `| head`.",
         "",
     ]
     for command in app.registered_commands:

@@ -10,6 +10,14 @@ import pytest
 
 from nnrun.datasets.fashion_mnist import DEBIAN_FOLDER
 
+BODIES = {
+    "page": b"<!DOCTYPE html><p>Log in",
+    "fragment": b"\xef\xbb\xbf\n <!-- gate -->\n<div>a,b\n1,2",
+    "xml": b'<?xml version="1.0"?><Error>Denied</Error>',
+    "plea": b"Please <a href=/login>log in</a>",
+    "wrong": gzip.compress(b"?"),
+}
+
 
 @pytest.fixture
 def server(shop, tmp_path, monkeypatch):
@@ -22,11 +30,12 @@ def server(shop, tmp_path, monkeypatch):
             kind, _, name = self.path[1:].partition("/")
             if kind == "absent":
                 return self.send_error(404)
-            body = {"page": b"<!DOCTYPE html><p>Log in", "wrong": gzip.compress(b"?")}.get(
-                kind, table
-            )
+            body = BODIES.get(kind, table)
             body = (DEBIAN_FOLDER / name).read_bytes() if kind == "fashion" else body
-            self.send_response(200)
+            self.send_response(int(kind) if kind.isdecimal() else 200)
+            self.send_header("Content-Type", "text/html")
+            if kind == "302":
+                self.send_header("Location", "/table")
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
             self.wfile.write(body[:500] if kind == "cut" else body)
@@ -55,7 +64,13 @@ def test_processes_started_together_share_one_download(spawn, server, config, tm
 
 
 @pytest.mark.parametrize(
-    ("kind", "cause"), [("absent", "answered 404"), ("cut", "cut short"), ("page", "a web page")]
+    ("kind", "cause"),
+    [
+        ("absent", "answered 404"),
+        ("cut", "cut short"),
+        *((status, f"answered {status}") for status in ("202", "206", "300")),
+        *((page, "a web page") for page in ("page", "fragment", "xml", "plea")),
+    ],
 )
 def test_a_failed_download_says_where_to_put_the_file(nnrun, server, config, kind, cause):
     message = nnrun(f"train {downloading(config, f'{server.url}/{kind}')}", status=2).err
@@ -63,6 +78,11 @@ def test_a_failed_download_says_where_to_put_the_file(nnrun, server, config, kin
     assert "save it as data/got.csv" in message
     assert not list(Path("data").glob("*.csv"))
     assert not Path("outputs").exists()
+
+
+def test_a_redirect_is_followed(nnrun, server, config):
+    nnrun(f"check {downloading(config, f'{server.url}/302')}")
+    assert Path("data/got.csv").read_bytes() == Path("shop.csv").read_bytes()
 
 
 def test_a_download_is_only_ever_saved_as_a_table(nnrun, server, config):

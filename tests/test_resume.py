@@ -152,10 +152,7 @@ def test_closed_pipes(nnrun, spawn, shop, stateful):
     unread.stderr.close()
     assert json.loads(unread.stdout.read())["status"] == "complete"
     (head := spawn("predict shop shop.csv")).stdout.close()
-    assert (head.stderr.read(), head.wait()) == (
-        "Stopped: whatever was reading the output has closed it.\n",
-        1,
-    )
+    assert (head.stderr.read(), head.wait()) == ("", 141)
 
 
 def test_what_cannot_fit_in_memory_is_refused_by_name(nnrun, shop, config):

@@ -34,7 +34,8 @@ from nnrun.cli.session import Session
 from nnrun.errors import InputError, RunError
 from nnrun.imports import hidden
 
-FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+# The last two are what a shell shows for SIGINT and SIGPIPE.
+FAILED, BAD_INPUT, INTERRUPTED, UNREAD = 1, 2, 130, 141
 
 _COMMANDS = (
     init.init,
@@ -91,7 +92,7 @@ def _explain(error: BaseException, session: Session) -> int:
                 INTERRUPTED,
             )
         case BrokenPipeError():
-            message, status = "Stopped: whatever was reading the output has closed it.", FAILED
+            return UNREAD  # as after `| head`, which has what it wanted
         case MemoryError():
             message, status = "Memory ran out. Use fewer rows or columns.", FAILED
         case OSError():

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import tempfile
@@ -19,6 +20,9 @@ from typing import IO, Any, Self
 from nnrun.errors import RunError
 
 CANCEL = "cancel"
+
+_SECONDS_TO_DIE = 10
+_LINES_SHOWN = 12
 
 _ENVIRONMENT = {
     "KERAS_BACKEND": "tensorflow",
@@ -116,12 +120,20 @@ def _converse(
 
 
 def _obituary(process: subprocess.Popen[bytes], log: IO[bytes]) -> str:
-    process.kill()
-    if process.wait() == -9:
-        return (
-            "The training process was killed, perhaps for lack of memory. Try a smaller "
-            "`fit.batch_size` or model, or fewer jobs at once."
-        )
+    try:
+        # Its pipe closes before it has ended, and a kill now would hide how it did.
+        status = process.wait(_SECONDS_TO_DIE)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        ending = "stopped answering"
+    else:
+        if status == -9:
+            return (
+                "The training process was killed, perhaps for lack of memory. Try a smaller "
+                "`fit.batch_size` or model, or fewer jobs at once."
+            )
+        ending = f"ended with status {status}"
+        ending += f" ({signal.strsignal(-status)})" if status < 0 else ""
     log.seek(0)
-    last_words = "\n".join(log.read().decode(errors="replace").strip().splitlines()[-3:])
-    return f"TensorFlow's process ended with status {process.returncode}:\n{last_words}"
+    last_words = log.read().decode(errors="replace").strip().splitlines()[-_LINES_SHOWN:]
+    return "\n".join([f"TensorFlow's process {ending}.", *last_words])

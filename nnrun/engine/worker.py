@@ -42,9 +42,18 @@ def main() -> None:
     warnings.simplefilter("ignore")
 
     # Keras imports each of these that is installed, which would double its start-up.
-    with collector_paused(), hidden("jax", "matplotlib", "pandas", "scipy", "sklearn", "torch"):
-        from nnrun.engine.failures import explain_failure
-        from nnrun.engine.tasks import Tasks
+    try:
+        with collector_paused(), hidden("jax", "matplotlib", "pandas", "scipy", "sklearn", "torch"):
+            from nnrun.engine.failures import explain_failure
+            from nnrun.engine.tasks import Tasks
+    except Exception:
+        traceback.print_exc(limit=-2)
+        print(
+            "TensorFlow cannot be loaded. `pip check` names libraries that do not fit together; "
+            "or install nnrun in a new virtual environment.",
+            file=sys.stderr,
+        )
+        return
 
     def report(event: Any) -> None:
         if cancelled.is_set():
@@ -64,4 +73,10 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    # An orderly exit would abort over the listener's hold on standard input, and bury the cause.
+    try:
+        main()
+    except Exception:
+        traceback.print_exc()
+    finally:
+        os._exit(1)
