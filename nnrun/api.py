@@ -1,10 +1,14 @@
-"""The Python API. It prints nothing, and raises `InputError` or `RunError`."""
+"""The Python API. It prints nothing, warns of input that it leaves out, and raises `InputError` or
+`RunError`.
+"""
 
 from __future__ import annotations
 
 import os
+import warnings
 import weakref
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -24,6 +28,7 @@ from nnrun.runs.folder import Metrics, RunFolder
 from nnrun.scores import Scores
 from nnrun.tables.raw import from_frame
 from nnrun.workflows import predict as predicting
+from nnrun.workflows import sources
 from nnrun.workflows.networks import open_predictor
 
 if TYPE_CHECKING:
@@ -76,13 +81,15 @@ class Run:
         import pandas as pd
 
         predictor = replace(self._predictor, threshold=threshold)
-        tables = predicting.dumps(predictor, self._examples(rows))
+        with self._reading(rows) as batches:
+            tables = [*predicting.dumps(predictor, batches)]
         frame = pa.concat_tables(tables, promote_options="default").to_pandas()
         return frame.set_axis(rows.index) if isinstance(rows, pd.DataFrame) else frame
 
     def evaluate(self, rows: Rows) -> Scores:
         """The scores on labelled rows, given as for `predict`."""
-        return predicting.evaluate(self._predictor, self._examples(rows)).scores
+        with self._reading(rows) as batches:
+            return predicting.evaluate(self._predictor, batches).scores
 
     @cached_property
     def _predictor(self) -> Predictor:
@@ -90,20 +97,30 @@ class Run:
         weakref.finalize(self, engine.close)
         return open_predictor(self._folder, engine)
 
-    def _examples(self, rows: Rows) -> Iterable[Examples]:
+    @contextmanager
+    def _reading(self, rows: Rows) -> Iterator[Iterable[Examples]]:
+        if not isinstance(rows, str | os.PathLike):
+            yield [self._examples(rows)]
+            return
+        preprocessor, paths = self._predictor.preprocessor, [Path(rows)]
+        notes: list[str] = []
+        with sources.diagnosing_input(preprocessor, paths, preprocessor.reading):
+            yield sources.stream_examples(preprocessor, paths, note=notes.append)
+        for note in notes:
+            warnings.warn(note, stacklevel=4)
+
+    def _examples(self, rows: Any) -> Examples:
         import pandas as pd
 
         preprocessor = self._predictor.preprocessor
-        if isinstance(rows, str | os.PathLike):
-            return predicting.stream_examples(preprocessor, [Path(rows)])
         if not len(rows):
             raise refusal("rows", "There are no rows. Give at least one.")
         if isinstance(preprocessor.inputs, ArrayInputs):
-            return [predicting.array_examples(preprocessor.inputs, rows, "rows")]
+            return sources.array_examples(preprocessor.inputs, rows, "rows")
         if isinstance(rows, pd.DataFrame):
-            return [Examples(from_frame(rows, preprocessor.reading))]
+            return Examples(from_frame(rows, preprocessor.reading))
         records = [dict(rows)] if isinstance(rows, Mapping | pd.Series) else [*rows]
-        return [predicting.record_examples(preprocessor, records, "rows")]
+        return sources.record_examples(preprocessor, records, "rows")
 
 
 def train(

@@ -3,9 +3,35 @@
 from __future__ import annotations
 
 import difflib
+import json
+import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
+
+from nnrun.wording import listed
+
+_PLACES_SHOWN = 6
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """Advice that several problems may share, and the `dataset` setting that would settle them."""
+
+    text: str
+    setting: str | None = None
+    values: tuple[str | int, ...] = ()
+    """The items of a list, or else values to choose from."""
+    is_list: bool = False
+
+    def joined(self, other: Remedy) -> Remedy:
+        return replace(self, values=tuple(dict.fromkeys([*self.values, *other.values])))
+
+    def __str__(self) -> str:
+        choices = [json.dumps(self.values, ensure_ascii=False)] if self.is_list else self.values
+        words = [f"--set {shlex.quote(f'dataset.{self.setting}={each}')}" for each in choices]
+        return f"{self.text}\n  {'  or  '.join(words)}" if self.values else self.text
 
 
 @dataclass(frozen=True)
@@ -15,9 +41,8 @@ class Problem:
     place: str
     message: str
     column: str | None = None
-
-    def __str__(self) -> str:
-        return "\n  ".join([self.place, *self.message.splitlines()])
+    remedy: Remedy | None = None
+    """Where it is not part of `message`."""
 
 
 class InputError(Exception):
@@ -28,23 +53,40 @@ class InputError(Exception):
         self.problems = problems
 
     def __str__(self) -> str:
-        return "\n".join(map(str, self.problems))
+        """Problems that share a remedy stand together, and it follows them once."""
+        groups: dict[object, list[Problem]] = {}
+        for problem in self.problems:
+            groups.setdefault(problem.remedy.text if problem.remedy else problem, []).append(
+                problem
+            )
+        return "\n".join(line for group in groups.values() for line in _lines(group))
+
+
+def _lines(group: list[Problem]) -> Iterator[str]:
+    for problem in group[:_PLACES_SHOWN]:
+        yield problem.place
+        yield from (f"  {line}" for line in problem.message.splitlines())
+    if others := group[_PLACES_SHOWN:]:
+        columns = list(dict.fromkeys(f'"{each.column}"' for each in others if each.column))
+        yield f"And {len(others):,} more" + (f", in {listed(columns)}." if columns else ".")
+    if remedies := [problem.remedy for problem in group if problem.remedy]:
+        yield from (f"  {line}" for line in str(reduce(Remedy.joined, remedies)).split("\n"))
 
 
 class RunError(Exception):
     """The input was sound, but the work could not be finished."""
 
 
-def refusal(place: object, message: str) -> InputError:
+def refusal(place: object, message: str, remedy: Remedy | None = None) -> InputError:
     """An error with a single problem."""
-    return InputError(Problem(str(place), message))
+    return InputError(Problem(str(place), message, remedy=remedy))
 
 
 class Problems(list[Problem]):
     """Gathers the problems of independent steps, so that they are reported together."""
 
-    def add(self, place: object, message: str) -> None:
-        self.append(Problem(str(place), message))
+    def add(self, place: object, message: str, remedy: Remedy | None = None) -> None:
+        self.append(Problem(str(place), message, remedy=remedy))
 
     @contextmanager
     def gathering(self) -> Iterator[None]:

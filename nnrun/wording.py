@@ -1,8 +1,11 @@
-"""Numbers as a person would write them."""
+"""Numbers and lists as a person would write them."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+
+_NAMES_SHOWN = 8
 
 
 def number(value: float) -> str:
@@ -12,5 +15,15 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:#.4g}".removesuffix(".")
 
 
+def clock(seconds: float) -> str:
+    minutes, rest = divmod(round(abs(seconds)), 60)
+    return f"{'-' * (seconds < 0)}{minutes // 60}:{minutes % 60:02}:{rest:02}"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[object]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(map(str, names[:_NAMES_SHOWN])) + more

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from nnrun.datasets.images import read_images
+from nnrun.datasets.pixels import read_images
 
 QUICK = "--no-report --json"
 
@@ -58,7 +58,9 @@ def test_rotation_and_bit_depth_do_not_change_an_image(tmp_path):
     exif[ExifTags.Base.Orientation] = 6  # stored on its side
     Image.fromarray(np.rot90(pixels)).save(tmp_path / "turned.png", exif=exif)
     Image.fromarray(pixels.astype(np.uint16) * 257).save(tmp_path / "deep.png")
-    for image in read_images([tmp_path / "turned.png", tmp_path / "deep.png"], (8, 16, 1)):
+    for image in read_images([tmp_path / "turned.png", tmp_path / "deep.png"], (8, 16, 1), False)[
+        0
+    ]:
         np.testing.assert_array_equal(image[:, :, 0], pixels)
 
 

@@ -32,6 +32,7 @@ def compare(
 ) -> None:
     """Show how runs differ in settings and scores, and whether a gap is more than noise."""
     from nnrun.cli import study_views
+    from nnrun.workflows.overwriting import protect_runs
     from nnrun.workflows.trials import compare as workflow
     from nnrun.workflows.trials.study_tables import csv_text
 
@@ -39,7 +40,10 @@ def compare(
     require_one_format(as_csv, as_json)
     if plot and plot.suffix.lower() != ".png":
         raise refusal(f"--plot {plot}", "The plot is a PNG file. End its name in .png.")
-    comparison = workflow.compare(workflow.gather_runs(references, out), metric)
+    runs = workflow.gather_runs(references, out)
+    if plot:
+        protect_runs(plot, runs)
+    comparison = workflow.compare(runs, metric)
     ranked = list(enumerate(comparison.groups, 1))
     if as_json:
         for rank, group in ranked:

@@ -30,15 +30,15 @@ def evaluate(
     found.require_complete()
     result, metrics = found.summary(), found.metrics
     if data:
-        from nnrun.cli.inputs import reading_options, stream
+        from nnrun.cli.inputs import reading_options, streaming
         from nnrun.datasets.examples import fingerprint
         from nnrun.workflows import predict as workflow
         from nnrun.workflows.networks import open_predictor
 
         predictor = open_predictor(found, session.engine)
         reading = reading_options(predictor.preprocessor, assignments)
-        batches = stream(session, predictor.preprocessor, [data], reading)
-        scored = workflow.evaluate(predictor, batches)
+        with streaming(session, predictor.preprocessor, [data], reading) as batches:
+            scored = workflow.evaluate(predictor, batches)
         metrics = {"test": scored.scores}
         result = {
             "run": str(found.path),

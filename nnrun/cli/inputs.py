@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,7 +16,7 @@ from nnrun.datasets.examples import Examples
 from nnrun.errors import refusal
 from nnrun.preprocess.preprocessor import Preprocessor
 from nnrun.tables.raw import ReadOptions
-from nnrun.workflows.predict import stream_examples
+from nnrun.workflows.sources import diagnosing_input, stream_examples
 
 
 def reading_options(preprocessor: Preprocessor, assignments: list[str] | None) -> ReadOptions:
@@ -28,14 +30,23 @@ def reading_options(preprocessor: Preprocessor, assignments: list[str] | None) -
     return read_options(vars(preprocessor.reading) | changes)
 
 
-def stream(
+def opened(paths: Sequence[Path]) -> list[Path | BinaryIO]:
+    return [sys.stdin.buffer if str(path) == "-" else path for path in paths]
+
+
+@contextmanager
+def streaming(
     session: Session, preprocessor: Preprocessor, paths: Sequence[Path], reading: ReadOptions
-) -> Iterator[Examples]:
-    sources: list[Path | BinaryIO] = [sys.stdin.buffer if str(p) == "-" else p for p in paths]
-    with Bar(session, delay=0.5) as bar:
-        yield from stream_examples(
-            preprocessor, sources, reading, lambda share: bar.update("Predicting", share, 1)
-        )
+) -> Iterator[Iterator[Examples]]:
+    sources = opened(paths)
+    with diagnosing_input(preprocessor, sources, reading), Bar(session, delay=0.5) as bar:
+
+        def batches() -> Iterator[Examples]:
+            progress = partial(bar.update, "Predicting", total=1)
+            yield from stream_examples(preprocessor, sources, reading, progress, bar.say)
+            bar.close()  # before any result is shown
+
+        yield batches()
 
 
 def parse_row(text: str) -> dict[str, str]:

@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 import traceback
+import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Annotated, Any
@@ -150,6 +151,7 @@ def main() -> None:
     gc.set_threshold(200_000, 20, 20)
     # NumPy's work here is light, and its idle threads would spin on the cores that train.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    warnings.filterwarnings("ignore", module="PIL")  # of odd EXIF, with which nnrun copes
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     session = Session(sys.stdout, sys.stderr)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

@@ -3,7 +3,7 @@ from __future__ import annotations
 import io
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -49,28 +49,47 @@ def predict(
     as_json: JsonOption = False,
 ) -> None:
     """Predict with a trained run. With no input on a terminal, ask for values."""
-    from nnrun.cli.inputs import parse_row, reading_options, stream
+    from nnrun.cli.inputs import opened, parse_row, reading_options, streaming
     from nnrun.runs.finding import find_run
-    from nnrun.tables.writing import write_tables
-    from nnrun.workflows import predict as workflow
+    from nnrun.workflows import overwriting
     from nnrun.workflows.networks import open_predictor
+    from nnrun.workflows.predict import check_output
+    from nnrun.workflows.sources import record_examples
 
     session: Session = ctx.obj
     if inputs and rows:
         raise refusal("--row", "Give either INPUT or --row, not both.")
+    paths = [] if rows else inputs or [Path("-")]
     if output:
-        workflow.check_output(output, inputs or [])
-    predictor = open_predictor(find_run(run, out), session.engine, threshold)
+        check_output(output)
+        overwriting.protect_inputs(output, opened(paths))
+    found = find_run(run, out)
+    predictor = open_predictor(found, session.engine, threshold)
     preprocessor = predictor.preprocessor
     reading = reading_options(preprocessor, assignments)
-    batches: Iterator[Examples]
+    if output:
+        overwriting.protect_runs(output, [found])
+        columns = [*getattr(preprocessor.inputs, "required", ())]
+        overwriting.protect_tables(output, columns, reading, out)
     if rows:
-        records = [*map(parse_row, rows)]
-        batches = iter([workflow.record_examples(preprocessor, records, "--row", reading)])
+        examples = record_examples(preprocessor, [*map(parse_row, rows)], "--row", reading)
+        _write(session, predictor, [examples], output, as_json)
     elif not inputs and sys.stdin.isatty() and not output:
-        return _ask(session, predictor, reading)
+        _ask(session, predictor, reading)
     else:
-        batches = stream(session, preprocessor, inputs or [Path("-")], reading)
+        with streaming(session, preprocessor, paths, reading) as batches:
+            _write(session, predictor, batches, output, as_json)
+
+
+def _write(
+    session: Session,
+    predictor: Predictor,
+    batches: Iterable[Examples],
+    output: Path | None,
+    as_json: bool,
+) -> None:
+    from nnrun.tables.writing import write_tables
+    from nnrun.workflows import predict as workflow
 
     flagged: Counter[str] = Counter()
     tables, suffix = workflow.dumps(predictor, batches, flagged), ".jsonl" if as_json else ".csv"
@@ -91,7 +110,8 @@ def predict(
 
 
 def _ask(session: Session, predictor: Predictor, reading: ReadOptions) -> None:
-    from nnrun.workflows.predict import dumps, record_examples, stream_examples
+    from nnrun.workflows.predict import dumps
+    from nnrun.workflows.sources import record_examples, stream_examples
 
     preprocessor = predictor.preprocessor
     names = [*getattr(preprocessor.inputs, "required", ())]

@@ -50,7 +50,7 @@ Count = Annotated[int, Field(ge=1, le=10**15)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Scale = Literal["standard", "minmax", "robust", "none"]
 Task = Literal["classification", "regression"]
-ColumnKind = Literal["number", "category", "boolean", "date"]
+ColumnKind = Literal["number", "category", "boolean", "date", "duration"]
 
 
 class Section(BaseModel):
@@ -74,13 +74,15 @@ class Reading(Section):
     sheet: str | None = None
     """The sheet of a workbook."""
     missing: Names = []
-    """More spellings of a missing cell, such as `?` or `-999`."""
+    """More spellings of a missing cell, such as `unknown` or `-999`."""
     separator: str | None = None
     """The character between fields, where the file leaves it in doubt."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark, for numbers such as `1,234` that can be read in two ways."""
     date_order: Literal["dmy", "mdy"] | None = None
     """Day or month first, for dates such as `03/04/2024`."""
+    skip_rows: Annotated[list[Count], BeforeValidator(_as_list)] | None = None
+    """Data rows to pass over, by their numbers from 1, such as further header rows: `[1, 2]`."""
 
 
 class Table(Reading):
@@ -104,7 +106,7 @@ class Table(Reading):
     task: Task | None = None
     """Default: inferred from the target."""
     match_case: bool = False
-    """Take class labels that differ in letter case, such as `a` and `A`, as different."""
+    """Keep labels, and common categories, apart where they differ in letter case alone."""
     columns: dict[str, ColumnKind] = {}
     """Column types, where inference is wrong. A column named here is always used."""
 

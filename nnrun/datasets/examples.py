@@ -22,13 +22,15 @@ class Examples:
     table: RawTable
     """Targets, ids and weights, and the features unless they are `arrays`."""
     arrays: np.ndarray | None = None
+    is_deep: np.ndarray | None = None
+    """Of images: which have 16 bits, and so still need a range. None if none has."""
 
     def __len__(self) -> int:
         return len(self.table)
 
     def take(self, positions: np.ndarray) -> Examples:
-        arrays = None if self.arrays is None else self.arrays[positions]
-        return Examples(self.table.take(positions), arrays)
+        others = (None if each is None else each[positions] for each in (self.arrays, self.is_deep))
+        return Examples(self.table.take(positions), *others)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,8 @@ class Dataset:
     """The data set's own test part."""
     task: str | None = None
     """None leaves it to be inferred."""
+    target_kinds: dict[str, str] = field(default_factory=dict)
+    """The types that the config gives to targets."""
     class_order: tuple[str, ...] = ()
     exact_labels: bool = False
     ids: tuple[str, ...] = ()

@@ -148,7 +148,7 @@ def _groups(config: Config, table: RawTable) -> np.ndarray:
 
 def _times(config: Config, table: RawTable) -> np.ndarray:
     name = column_for(config, table, "split.time", config.split.time)
-    if (column_type := infer_type(table, name)).kind not in ("date", "number"):
+    if (column_type := infer_type(table, name)).kind in ("category", "boolean"):
         raise refusal(
             config.place("split.time"),
             f'"{name}" holds neither dates nor numbers. Choose another column, or split by file '

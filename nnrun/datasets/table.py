@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from nnrun.config.schema import Config, Table
 from nnrun.datasets.download import download
 from nnrun.datasets.examples import Dataset, DownloadProgress, Examples, fingerprint
 from nnrun.errors import Problems, refusal, suggest
 from nnrun.limits import require_memory
+from nnrun.tables.categories import cased_keys
+from nnrun.tables.columns import MISSING_WORDS, infer_type, parse_categories, parse_numbers
+from nnrun.tables.diagnosis import diagnosing
 from nnrun.tables.raw import RawTable, ReadOptions
 from nnrun.tables.reading import read_table
+from nnrun.tables.selection import candidate_type, infer_task
 
-if TYPE_CHECKING:
-    from nnrun.config.schema import Config, Table
-
+_AMOUNTS = ("number", "duration")
 # The text, its copy in the parts of the split, and the numbers made from it.
 _MEMORY_PER_FILE_BYTE = 5
 # So that a config cannot plant a script or a settings file.
@@ -37,8 +42,8 @@ def load_table(config: Config, source: Table, progress: DownloadProgress) -> Dat
             message = f"A download is saved only as a table: {', '.join(_DOWNLOAD_SUFFIXES)}."
             raise refusal(config.place("dataset.path"), f"{message} Change the name's ending.")
         download(source.url, source.path, config.place("dataset.url"), progress)
-    pool = _read(config, source, "path")
-    test = _read(config, source, "test_path") if source.test_path else None
+    with diagnosing_tables(config):
+        pool, test = _read_both(config, source, read_options(vars(source)))
     if test and test.cells.equals(pool.cells):
         message = "This is the training table again. Give other rows, or remove `test_path`."
         raise refusal(config.place("dataset.test_path"), message)
@@ -50,19 +55,80 @@ def load_table(config: Config, source: Table, progress: DownloadProgress) -> Dat
             f'{test.source} has no column "{absent[0]}", so it cannot be scored. Remove '
             "`test_path`, and give that file to `nnrun predict` after training.",
         )
-    kinds = [kind for name, kind in source.columns.items() if pool.find(name) == targets[0]]
-    task_by_kind = kinds and ("regression" if kinds[0] == "number" else "classification")
+    kinds = dict(zip(pool.require(source.columns), source.columns.values(), strict=True))
+    kinds = {name: kind for name, kind in kinds.items() if name in targets}
+    task = source.task
+    if kind := kinds.get(targets[0]):
+        task = task or ("regression" if kind in _AMOUNTS else "classification")
     return Dataset(
         Examples(pool),
         targets,
         fingerprint(source.path, source.test_path),
         test=Examples(test) if test else None,
-        task=source.task or task_by_kind or None,
-        exact_labels=source.match_case,
+        task=task,
+        target_kinds={name: kind for name, kind in kinds.items() if kind in _AMOUNTS},
+        exact_labels=source.match_case or _differ_in_case_alone(pool, targets[0]),
+        notes=[*pool.notes, *(test.notes if test else ())],
     )
 
 
-def _read(config: Config, source: Table, key: str) -> RawTable:
+def diagnosing_tables(config: Config) -> AbstractContextManager[None]:
+    """Turns a first problem with a config's tables into all of them."""
+    source = config.dataset
+    if not (isinstance(source, Table) and source.path.is_file()):
+        return nullcontext()
+    return diagnosing(partial(_examine, config, source), read_options(vars(source)))
+
+
+def _examine(config: Config, source: Table, options: ReadOptions) -> None:
+    """Types every column that might be used, on all rows. It only ever looks for problems."""
+    pool, test = _read_both(config, source, options)
+    _check_names(config, source, pool)
+    targets = pool.require(source.target)
+    kinds = dict(zip(pool.require(source.columns), source.columns.values(), strict=True))
+    unused = {
+        *targets,
+        *map(pool.find, [*source.ignore, *(source.id or []), config.split.group or ""]),
+    }
+    problems = Problems()
+    for name in [
+        *targets,
+        *(n for n in pool.require(source.features or pool.names) if n not in unused),
+    ]:
+        with problems.gathering():
+            if name in targets and not kinds.get(name) and _is_classes(source, pool, name):
+                continue
+            is_chosen = name in kinds or name in targets or source.features
+            found = (
+                infer_type(pool, name, kinds.get(name)) if is_chosen else candidate_type(pool, name)
+            )
+            for table in filter(None, (pool, test)):
+                if found.kind != "category" and table.find(name):
+                    parse_numbers(table, name, found)
+    problems.raise_any()
+
+
+def _is_classes(source: Table, table: RawTable, name: str) -> bool:
+    return (source.task or infer_task(table, name)) == "classification"
+
+
+def _differ_in_case_alone(table: RawTable, name: str) -> bool:
+    """Whether merging the spellings of a target, such as AA, Aa and aa, would leave one class."""
+    head = table.select([name]).sample(1_000)
+    return len({*parse_categories(head, name).keys} - MISSING_WORDS) == 1 and bool(
+        cased_keys(head, name)
+    )
+
+
+def _read_both(
+    config: Config, source: Table, options: ReadOptions
+) -> tuple[RawTable, RawTable | None]:
+    pool = _read(config, source, "path", options)
+    later = pool.options.for_later_files()
+    return pool, _read(config, source, "test_path", later) if source.test_path else None
+
+
+def _read(config: Config, source: Table, key: str, options: ReadOptions) -> RawTable:
     path: Path = getattr(source, key)
     place = config.place(f"dataset.{key}")
     if not path.exists():
@@ -74,7 +140,7 @@ def _read(config: Config, source: Table, key: str) -> RawTable:
     require_memory(
         _MEMORY_PER_FILE_BYTE * path.stat().st_size, place, f"{path}", "Train on a sample of it."
     )
-    return read_table(path, read_options(vars(source)), source.target)
+    return read_table(path, options, source.target)
 
 
 def _check_names(config: Config, source: Table, table: RawTable) -> None:

@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from nnrun.config.schema import Config, Table
 from nnrun.datasets.examples import Dataset
 from nnrun.errors import Problems, refusal, suggest
+from nnrun.runs import format_1
+from nnrun.runs.record import RunRecord
 from nnrun.tables.columns import ColumnType, infer_type
 from nnrun.tables.names import fold
 from nnrun.tables.raw import RawTable
-from nnrun.tables.selection import Omission, choose_features, find_leaks
+from nnrun.tables.selection import choose_features, find_leaks
+
+_COLUMN_TYPE = TypeAdapter(ColumnType)
+_UNSCALED = ("category", "boolean")
 
 
 @dataclass(frozen=True)
 class Columns:
     types: dict[str, ColumnType]
     ids: list[str]
-    left_out: dict[str, Omission] = field(default_factory=dict)
-    """The columns that nnrun chose to leave out, as opposed to the config."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """The columns that nnrun chose to leave out, as opposed to the config, with reasons."""
     notes: list[str] = field(default_factory=list)
 
 
@@ -34,9 +40,19 @@ def choose_columns(config: Config, dataset: Dataset, table: RawTable, truth: np.
         _require_features(config, "dataset.columns", list(kinds), names)
         types = {name: ColumnType(kinds.get(name, "number")) for name in names}
         columns = Columns(types, list(dataset.ids))
-    scalable = [name for name, kind in columns.types.items() if kind.kind in ("number", "date")]
+    scalable = [name for name, kind in columns.types.items() if kind.kind not in _UNSCALED]
     _require_features(config, "preprocess.columns", list(config.preprocess.columns), scalable)
     return columns
+
+
+def recorded_columns(record: RunRecord, table: RawTable) -> Columns:
+    """The columns as an earlier run chose them, which today's rules might not."""
+    types = {}
+    for column in record.data.columns:
+        if (fields := record.column_types.get(column.name)) is None:
+            fields = format_1.column_type(asdict(infer_type(table, column.name, column.kind)))
+        types[column.name] = _COLUMN_TYPE.validate_python(fields)
+    return Columns(types, record.data.ids, record.data.left_out)
 
 
 def _require_features(config: Config, key: str, names: list[str], features: list[str]) -> None:
@@ -79,9 +95,10 @@ def _choose(
         chosen = choose_features(table, candidates, targets, is_classification, kinds)
         if source.id is None:
             ids = [name for name, why in chosen.left_out.items() if why.kind == "id"]
-        columns = Columns(chosen.types, ids, chosen.left_out, _kept(chosen.kept_leaks))
+        left_out = {name: why.reason for name, why in chosen.left_out.items()}
+        columns = Columns(chosen.types, ids, left_out, _kept(chosen.kept_leaks))
     if not columns.types:
-        reasons = "".join(f"\n{name}: {why.reason}" for name, why in columns.left_out.items())
+        reasons = "".join(f"\n{name}: {why}" for name, why in columns.left_out.items())
         raise refusal(
             config.place("dataset.features"),
             f"No column is left to predict from. Name the ones to use in `features`.{reasons}",

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from nnrun.preprocess.scaling import Scaling
-from nnrun.tables.columns import Categories, ColumnType, category_key
+from nnrun.tables.cells import as_number, cell_text
+from nnrun.tables.columns import Categories, ColumnType
+from nnrun.tables.gaps import FRAME_GAPS
 
 # The rows that deserve a second look, under a flag such as `filled:Age`.
 Flags = dict[str, np.ndarray]
@@ -82,11 +84,8 @@ class CategoryFeature:
     """Most frequent first. An empty label is the slot for missing cells."""
     distinct: int
     """How many values the training rows had, which may be more than have a slot."""
+    type: ColumnType = field(default=ColumnType("category"))
     form: Literal["category"] = "category"
-
-    @property
-    def type(self) -> ColumnType:
-        return ColumnType("category")
 
     @property
     def width(self) -> int:
@@ -94,13 +93,34 @@ class CategoryFeature:
 
     @cached_property
     def _slots(self) -> dict[str, int]:
-        return {category_key(label): slot for slot, label in enumerate(self.labels)}
+        return {self.type.key(label): slot for slot, label in enumerate(self.labels)}
+
+    @cached_property
+    def _frame_slots(self) -> dict[str, int]:
+        """pandas reads 007 as 7, and 1.50 as 1.5."""
+        slots = reversed([*enumerate(self.labels)])  # so that the commonest wins
+        numbers = {cell_text(as_number(label)): slot for slot, label in slots}
+        return {key: slot for key, slot in numbers.items() if key} | self._slots
+
+    @cached_property
+    def _gap_slots(self) -> list[int]:
+        gaps = FRAME_GAPS if self.type.joins_gaps else {""}
+        return [slot for slot, label in enumerate(self.labels) if label in gaps]
 
     def encode(self, values: Categories, inputs: np.ndarray) -> Flags:
-        unknown = len(self.labels)
-        # Code -1 picks the last entry: the slot for missing cells, or else the commonest value's.
-        lookup = [*(self._slots.get(key, unknown) for key in values.keys), self._slots.get("", 0)]
-        slots = np.array(lookup)[values.codes]
+        unknown, gap = len(self.labels), [*self._gap_slots, 0][0]  # or else the commonest value's
+        known = self._frame_slots if values.is_from_frame else self._slots
+        lookup, is_gap = [], []
+        for key, label in zip(values.keys, values.labels, strict=True):
+            is_gap.append(key not in known and self.type.joins_gaps and label in FRAME_GAPS)
+            lookup.append(gap if is_gap[-1] else known.get(key, unknown))
+        # Code -1 picks the last entry.
+        slots = np.array([*lookup, gap if values.is_from_frame else known.get("", gap)])[
+            values.codes
+        ]
         inputs[np.arange(len(slots)), slots] = 1
+        # Where the file had only NA, a frame's NaN is that very category.
+        is_word = values.is_from_frame and len(self._gap_slots) == 1 and bool(self.labels[gap])
+        filled = np.array([*is_gap, not is_word])[values.codes]
         stranger = "rare" if self.distinct > len(self.labels) else "unseen"
-        return {"filled": values.codes < 0, stranger: slots == unknown}
+        return {"filled": filled, stranger: slots == unknown}

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nnrun.datasets.arrays import check_inputs
+from nnrun.datasets.examples import Examples
+from nnrun.preprocess.depth import fit_deep_range, narrowed
 from nnrun.preprocess.features import DATE_PARTS, CategoryFeature, NumberFeature
 from nnrun.preprocess.inputs import (
     ArrayInputs,
@@ -18,7 +20,9 @@ from nnrun.preprocess.inputs import (
     rows_per_batch,
 )
 from nnrun.preprocess.scaling import Scaling, fit_scaling
+from nnrun.tables.categories import is_common
 from nnrun.tables.columns import Categories, ColumnType
+from nnrun.tables.gaps import FRAME_GAPS
 from nnrun.tables.names import fold
 
 if TYPE_CHECKING:
@@ -36,7 +40,7 @@ def fit_features(
 
     def fit(name: str) -> Feature:
         if types[name].kind == "category":
-            return _fit_category(name, parsed[name], settings.max_categories)
+            return _fit_category(name, types[name], parsed[name], settings.max_categories)
         method = methods.get(fold(name), settings.scale)
         return _fit_number(name, types[name], parsed[name], method, settings, marks_filled)
 
@@ -72,15 +76,25 @@ def _fit_number(
     return NumberFeature(name, column_type, fill, low, high, parts, marks_filled and has_gaps)
 
 
-def _fit_category(name: str, values: Categories, most: int) -> CategoryFeature:
+def _fit_category(
+    name: str, column_type: ColumnType, values: Categories, most: int
+) -> CategoryFeature:
     labels, keys = ["", *values.labels], ["", *values.keys]
     counts = np.bincount(values.codes + 1, minlength=len(labels))
+    gaps = [code for code, label in enumerate(labels) if label in FRAME_GAPS]
+    if column_type.joins_gaps:
+        usual, total = max(gaps, key=counts.__getitem__), counts[gaps].sum()
+        strays = [code for code in gaps if code != usual and not is_common(counts[code], total)]
+        counts[usual] += counts[strays].sum()
+        counts[strays] = 0
     ranked = sorted(np.flatnonzero(counts).tolist(), key=lambda code: (-counts[code], keys[code]))
-    return CategoryFeature(name, [labels[code] for code in ranked[:most]], len(ranked))
+    return CategoryFeature(name, [labels[code] for code in ranked[:most]], len(ranked), column_type)
 
 
-def fit_arrays(arrays: np.ndarray, source: str, settings: Preprocess) -> ArrayInputs:
-    check_inputs(arrays, source)
+def fit_arrays(examples: Examples, settings: Preprocess) -> ArrayInputs:
+    deep_range = fit_deep_range(examples)
+    arrays = narrowed(examples, deep_range)
+    check_inputs(arrays, examples.table.source)
     shape = arrays.shape[1:]
     are_pixels = arrays.dtype == np.uint8 and len(shape) >= 2 and int(arrays.max()) > 1
     if are_pixels:
@@ -100,4 +114,6 @@ def fit_arrays(arrays: np.ndarray, source: str, settings: Preprocess) -> ArrayIn
             for index in range(shape[-1])
         ]
     means = row_means(arrays)
-    return ArrayInputs(shape, are_pixels, scalings, float(means.min()), float(means.max()))
+    return ArrayInputs(
+        shape, are_pixels, scalings, float(means.min()), float(means.max()), deep_range
+    )

@@ -12,9 +12,15 @@ from nnrun.datasets.examples import Dataset
 from nnrun.datasets.splits import Split
 from nnrun.errors import Problems, refusal
 from nnrun.preprocess.scaling import Scaling, fit_scaling
-from nnrun.preprocess.targets import ClassTarget, NumberTarget, as_number, parse_labels
+from nnrun.preprocess.targets import ClassTarget, NumberTarget, parse_labels
+from nnrun.tables.cells import as_number
 from nnrun.tables.columns import Categories, infer_type
 from nnrun.tables.selection import infer_task
+
+_SEE_WHY = (
+    "If it holds amounts, give it the type `number` or `duration` in `dataset.columns`, with no "
+    "`dataset.task`; any cell that is none is then named."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,14 +47,14 @@ def read_target(config: Config, dataset: Dataset) -> RawTarget:
         target = RawTarget(labels, None, np.flatnonzero(labels.codes >= 0))
         _check_classes(labels, names[0], place, is_inferred=not dataset.task)
     else:
-        types = [infer_type(table, name) for name in names]
+        types = [infer_type(table, name, dataset.target_kinds.get(name)) for name in names]
         problems = Problems()
         for name, column_type in zip(names, types, strict=True):
             if column_type.kind in ("category", "date"):
                 problems.add(
                     place,
                     f'Regression needs numbers, but "{name}" is a {column_type.kind}. Choose '
-                    "another target, or classify it alone with `task: classification`.",
+                    f"another target. {_SEE_WHY}",
                 )
         problems.raise_any()
         unscaled = NumberTarget(names, types, [Scaling()] * len(names))
@@ -66,8 +72,7 @@ def _check_classes(labels: Categories, name: str, place: str, is_inferred: bool)
         raise refusal(
             place,
             f'"{name}" has {classes:,} different values in {rows:,} rows: too many to learn as '
-            f"classes (the limit is {limits.CLASSES:,}). Choose another target, or, for numbers, "
-            "set `dataset.task: regression`.",
+            f"classes (the limit is {limits.CLASSES:,}). Choose another target. {_SEE_WHY}",
         )
 
 

@@ -17,9 +17,10 @@ from nnrun.datasets.examples import Examples
 from nnrun.datasets.parity import Encoding
 from nnrun.errors import Problems, refusal
 from nnrun.limits import BATCH_VALUES
+from nnrun.preprocess.depth import narrowed
 from nnrun.preprocess.features import CategoryFeature, Flags, NumberFeature, far_outside
 from nnrun.preprocess.scaling import Scaling
-from nnrun.tables.columns import ColumnType, parse_categories, parse_numbers
+from nnrun.tables.columns import ColumnType, parse_column
 from nnrun.tables.raw import RawTable
 
 Feature = Annotated[NumberFeature | CategoryFeature, Field(discriminator="form")]
@@ -56,9 +57,7 @@ def parse_columns(table: RawTable, types: Mapping[str, ColumnType]) -> Parsed:
 
     def parse(name: str) -> Any:
         with problems[name].gathering():
-            if types[name].kind == "category":
-                return parse_categories(table, name)
-            return parse_numbers(table, name, types[name])
+            return parse_column(table, name, types[name])
 
     parsed = dict(zip(types, map_columns(parse, types, len(table)), strict=True))
     Problems(replace(each, column=name) for name in types for each in problems[name]).raise_any()
@@ -119,11 +118,12 @@ class ArrayInputs:
     low: float
     high: float
     """The range of a row's mean over the training rows."""
+    deep_range: tuple[int, int] | None = None
+    """The levels of a 16-bit image that are black and white. None if no training image had 16."""
     form: Literal["array"] = "array"
 
     def encode(self, examples: Examples) -> Encoded:
-        assert examples.arrays is not None
-        arrays = self.conform(examples.arrays, examples.table.source)
+        arrays = self.conform(narrowed(examples, self.deep_range), examples.table.source)
         is_far = far_outside(row_means(arrays), self.low, self.high)
         flags = {"range:mean": is_far} if is_far.any() else {}
         if self.are_pixels:

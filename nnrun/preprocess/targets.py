@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -12,27 +12,23 @@ import numpy as np
 
 from nnrun.preprocess.scaling import Scaling
 from nnrun.scores import class_probabilities
+from nnrun.tables.cells import as_number
 from nnrun.tables.columns import (
-    MISSING_WORDS,
     Categories,
     ColumnType,
     category_key,
     parse_categories,
     parse_numbers,
 )
+from nnrun.tables.gaps import is_gap, is_mark
 from nnrun.tables.parsing import BOOLEANS
 from nnrun.tables.raw import RawTable
 
 UNKNOWN_CLASS, NO_CLASS = -1, -2
 
-_NOT_A_NUMBER = MISSING_WORDS | {"inf", "-inf", "+inf", "infinity", "-infinity"}
 
-
-def as_number(label: str) -> float | None:
-    try:
-        return float(label) if math.isfinite(float(label)) else None
-    except ValueError:
-        return None
+def _is_no_label(key: str) -> bool:
+    return is_gap(key.casefold()) or key.casefold().lstrip("+-") in ("inf", "infinity")
 
 
 def _label_key(exact: bool) -> Callable[[str], str]:
@@ -46,15 +42,15 @@ def _is_answer(keys: Iterable[str]) -> bool:
 def parse_labels(table: RawTable, name: str, exact: bool) -> Categories:
     """Among numbers, or yes and no, `NA` is a missing label. Among other words it is a class."""
     labels = parse_categories(table, name, _label_key(exact))
-    real = [key for key in labels.keys if key.casefold() not in _NOT_A_NUMBER]
-    if _is_answer(real):
-        gaps = _NOT_A_NUMBER - {"none"}  # which is a third answer
-    elif all(as_number(key) is not None for key in real):
-        gaps = _NOT_A_NUMBER
-    else:
+    real = [key for key in labels.keys if not _is_no_label(key)]
+    are_answers = _is_answer(real)
+    if not are_answers and any(as_number(key) is None for key in real):
         return labels
-    is_gap = np.array([key.casefold() in gaps for key in labels.keys] + [True])
-    return Categories(np.where(is_gap[labels.codes], -1, labels.codes), labels.labels, labels.keys)
+    if len(real) < 2 and any(map(is_mark, labels.keys)):  # beside a lone 1, a dash is a class
+        return labels
+    # Beside yes and no, "None" is a third answer.
+    gaps = [_is_no_label(k) and not (are_answers and k.casefold() == "none") for k in labels.keys]
+    return replace(labels, codes=np.where(np.array([*gaps, True])[labels.codes], -1, labels.codes))
 
 
 @dataclass(frozen=True)
@@ -85,7 +81,7 @@ class ClassTarget:
         """Positions in `classes`, `UNKNOWN_CLASS`, or `NO_CLASS` where the cell is missing."""
         labels = parse_categories(table, self.name, _label_key(self.exact))
         lookup = [
-            self._codes.get(key, NO_CLASS if key.casefold() in _NOT_A_NUMBER else UNKNOWN_CLASS)
+            self._codes.get(key, NO_CLASS if _is_no_label(key) else UNKNOWN_CLASS)
             for key in labels.keys
         ]
         return np.array([*lookup, NO_CLASS], np.int32)[labels.codes]

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from nnrun.errors import InputError, RunError, refusal
 from nnrun.files import replacing, write_text, writing
+from nnrun.runs import format_1
 from nnrun.runs.record import FORMAT, UNREADABLE, RunRecord, read_versioned
 
 if TYPE_CHECKING:
@@ -145,6 +146,11 @@ class RunFolder:
         if hashlib.sha256(content).hexdigest() != self.record.checksums.get(name):
             raise damaged(self.path, f"{name} has changed since training")
         return content
+
+    def preprocessing(self) -> Any:
+        """The content of `PREPROCESS`, in today's format. Damage raises one of `UNREADABLE`."""
+        content = json.loads(self.verified(PREPROCESS))
+        return format_1.preprocessing(content) if self.record.format == 1 else content
 
     @property
     def metrics(self) -> Metrics:

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from nnrun.errors import refusal
 
-FORMAT = 1
+FORMAT = 2
 UNREADABLE = (OSError, ValueError, LookupError, TypeError)
 
 Status = Literal["running", "interrupted", "failed", "pruned", "complete"]
@@ -81,6 +81,8 @@ class RunRecord(BaseModel):
     """By held-out part: equal where two runs were scored on the same rows."""
     versions: dict[str, str]
     data: DataSummary
+    column_types: dict[str, dict[str, Any]] = {}
+    """How each feature is read, so that a resume or a report need not infer it again."""
     layers: list[LayerSummary]
     parameters: int
     values_per_row: int

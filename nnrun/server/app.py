@@ -21,7 +21,8 @@ from nnrun.preprocess.inputs import ArrayInputs
 from nnrun.preprocess.preprocessor import Preprocessor
 from nnrun.server.openapi import predict_operation
 from nnrun.tables.writing import write_tables
-from nnrun.workflows.predict import array_examples, dumps, record_examples, uploaded_examples
+from nnrun.workflows.predict import dumps
+from nnrun.workflows.sources import array_examples, record_examples, uploaded_examples
 
 # Handing so little work to a thread would take longer than doing it.
 _INLINE_BYTES = 4096
@@ -50,7 +51,14 @@ def create_app(predictor: Predictor, name: str) -> FastAPI:
 
     @app.exception_handler(InputError)
     async def refuse(_: Request, error: InputError) -> Response:
-        detail = [vars(problem) for problem in error.problems]
+        detail = [
+            {
+                "place": each.place,
+                "message": f"{each.message} {each.remedy.text}" if each.remedy else each.message,
+                "column": each.column,
+            }
+            for each in error.problems
+        ]
         return Response(json.dumps({"detail": detail}), 422, media_type="application/json")
 
     @app.exception_handler(RunError)

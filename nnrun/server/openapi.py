@@ -11,7 +11,7 @@ from nnrun.preprocess.targets import ClassTarget
 
 Schema = dict[str, Any]
 
-_JSON_TYPES = {"number": "number", "boolean": "boolean", "category": "string", "date": "string"}
+_JSON_TYPES = {"number": "number", "boolean": "boolean"}
 
 
 def _list_of(item: Schema) -> Schema:
@@ -24,7 +24,7 @@ def _row(preprocessor: Preprocessor, inputs: TableInputs) -> Schema:
         for name in preprocessor.ids
     }
     for name, column in inputs.required.items():
-        columns[name] = {"type": [_JSON_TYPES[column.kind], "null"]}
+        columns[name] = {"type": [_JSON_TYPES.get(column.kind, "string"), "null"]}
     for feature in inputs.features:
         if isinstance(feature, CategoryFeature) and feature.name in columns:
             columns[feature.name]["examples"] = [label for label in feature.labels if label]

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow.compute as pc
 
 from nnrun.tables.names import fold
-from nnrun.tables.raw import RawTable, ReadOptions
+from nnrun.tables.raw import FRAME, RawTable, ReadOptions
 
 # Three zeros after a comma are left alone: "1,000" is seldom 1.
-_WHOLE_WITH_FRACTION = re.compile(r"(-?(?:0|[1-9][0-9]*))(?:\.0+|,00?)")
+_WHOLE_WITH_FRACTION = re.compile(r"(-?(?:0|[1-9][0-9]*))(?:\.0+|,00?|(?<=^0)e-[0-9]+)")
+_FEWEST_COMMON, _COMMON_SHARE = 5, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,11 +25,16 @@ class Categories:
     codes: np.ndarray
     labels: list[str]
     keys: list[str]
+    is_from_frame: bool = False
 
 
-def category_key(text: str) -> str:
-    """What two spellings of one category share: ` Red` and `red`, or `1` and `1.0`."""
-    key = fold(text)
+def category_key(text: str, cased: Collection[str] = ()) -> str:
+    """What two spellings of one category share: ` Red` and `red`, or `1` and `1.0`.
+
+    Letter case is kept for the keys in `cased`.
+    """
+    if (key := fold(text)) in cased:
+        return " ".join(text.split())
     whole = _WHOLE_WITH_FRACTION.fullmatch(key)
     return whole[1] if whole else key
 
@@ -52,4 +60,37 @@ def parse_categories(
     code_of = {key: code for code, key in enumerate(commonest)}
     codes = np.array([code_of.get(key, -1) for key in keys], dtype=np.int32)
     labels = [spellings[position].strip() for position in commonest.values()]
-    return Categories(codes[indices], labels, list(commonest))
+    return Categories(codes[indices], labels, list(commonest), table.source == FRAME)
+
+
+def is_common(count: int, total: int) -> bool:
+    """Whether one of a value's spellings is too frequent to be a slip."""
+    return count >= max(_FEWEST_COMMON, _COMMON_SHARE * total)
+
+
+def common_spellings(table: RawTable, name: str) -> dict[str, list[str]]:
+    """By key, the spellings that differ in letter case alone, where several are common."""
+    tally = table.text(name).drop_null().value_counts()
+    tally = tally.filter(pc.greater_equal(tally.field("counts"), _FEWEST_COMMON))
+    groups: dict[str, Counter[str]] = defaultdict(Counter)
+    for text, count in zip(*(part.to_pylist() for part in tally.flatten()), strict=True):
+        groups[fold(text)][" ".join(text.split())] += count
+    common = {
+        key: sorted(text for text in group if is_common(group[text], group.total()))
+        for key, group in groups.items()
+        if len(group) > len({text.casefold() for text in group})
+    }
+    return {key: texts for key, texts in common.items() if len(texts) > 1}
+
+
+def cased_keys(table: RawTable, name: str) -> tuple[str, ...]:
+    """Case tells `AA` from `Aa`, but not in a column that has both `Male` and `MALE`."""
+    groups = common_spellings(table, name)
+    is_careless = not table.options.match_case and any(map(_is_one_word, groups.values()))
+    return () if is_careless else tuple(sorted(groups))
+
+
+def _is_one_word(spellings: list[str]) -> bool:
+    word = spellings[0].lower()
+    styles = {word, word.upper(), word.title(), word.capitalize()}
+    return len(set(filter(str.isalpha, word))) > 2 and styles.issuperset(spellings)

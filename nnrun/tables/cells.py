@@ -11,6 +11,7 @@ import datetime
 import math
 import numbers
 from collections.abc import Sequence
+from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
@@ -36,9 +37,18 @@ def cell_text(value: object) -> str | None:
         return "true" if value else "false"
     if isinstance(value, float | np.floating):
         return None if math.isnan(value) else str(value).removesuffix(".0")
+    if isinstance(value, Decimal):
+        return None if value.is_nan() else f"{value:f}"
     if isinstance(value, datetime.datetime):
         return str(value).removesuffix(" 00:00:00")
     return str(value)
+
+
+def as_number(label: str) -> float | None:
+    try:
+        return float(label) if math.isfinite(float(label)) else None
+    except ValueError:
+        return None
 
 
 def mixed_column(values: Sequence[object]) -> pa.Array:
@@ -69,6 +79,10 @@ def as_text(column: pa.Array) -> pa.Array:
         return pc.replace_substring_regex(text, " 00:00:00$", "")
     if pa.types.is_floating(kind):
         return _float_text(column)
+    if pa.types.is_duration(kind):
+        return pc.binary_join_element_wise(_float_text(pa.array(to_seconds(column))), "s", "")
+    if pa.types.is_decimal(kind):  # 0E-10 and 1.0000000000 only show the column's scale
+        return pc.replace_substring_regex(column.cast(pa.string()), r"^(0)E-\d+$|\.0+$", r"\1")
     try:
         return column.cast(pa.string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # lists, raw bytes and the like
@@ -77,6 +91,8 @@ def as_text(column: pa.Array) -> pa.Array:
 
 def split_numbers(column: pa.Array) -> tuple[np.ndarray | None, pa.Array | None]:
     """The cells stored as numbers (NaN elsewhere) and the rest as text; None for an absent part."""
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
     if column.type == MIXED:
         stored, text = column.field("number"), column.field("text")
         if stored.null_count == len(stored):
@@ -96,6 +112,16 @@ def to_floats(column: pa.Array) -> np.ndarray:
     return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False, writable=True)
 
 
+def holds_times(column: pa.Array) -> bool:
+    """Whether a column is stored as durations or as times of day."""
+    return bool(pa.types.is_duration(column.type) or pa.types.is_time(column.type))
+
+
+def to_seconds(times: pa.Array) -> np.ndarray:
+    ticks = to_floats(times.view(pa.int32() if times.type.bit_width == 32 else pa.int64()))
+    return ticks / {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[times.type.unit]
+
+
 def to_mask(flags: pa.Array, *, nulls: bool) -> np.ndarray:
     """Arrow booleans as NumPy's, with `nulls` where there is none."""
     return flags.fill_null(nulls).to_numpy(zero_copy_only=False)
@@ -107,7 +133,8 @@ def is_blank(column: pa.Array) -> np.ndarray:
 
 
 def _is_number_class(kind: type) -> bool:
-    return kind is not bool and issubclass(kind, WrittenNumber | float | numbers.Integral)
+    is_other = kind in (bool, np.timedelta64)  # which both count as integers
+    return not is_other and issubclass(kind, WrittenNumber | float | numbers.Integral)
 
 
 def _float_text(column: pa.Array) -> pa.Array:

@@ -1,8 +1,9 @@
 """Typed columns: infer a type on the training rows, then parse any table by it."""
 
 from nnrun.tables.categories import Categories, category_key, parse_categories
+from nnrun.tables.gaps import MISSING_WORDS
 from nnrun.tables.inference import infer_type
-from nnrun.tables.parsing import MISSING_WORDS, ColumnType, parse_numbers
+from nnrun.tables.parsing import ColumnType, parse_column, parse_numbers
 
 __all__ = [
     "MISSING_WORDS",
@@ -11,5 +12,6 @@ __all__ = [
     "category_key",
     "infer_type",
     "parse_categories",
+    "parse_column",
     "parse_numbers",
 ]

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
+from nnrun.errors import Remedy
 from nnrun.tables.cells import split_numbers
 from nnrun.tables.dates import read_date
-from nnrun.tables.numerals import read_numeral
+from nnrun.tables.numerals import read_numeral, split_magnitude
 from nnrun.tables.raw import RawTable
 
 # The value of a cell under each choice that it can be read with. Empty for junk.
@@ -22,7 +23,7 @@ _ROWS_CONSULTED = 200
 class Convention:
     setting: str  # the field of `ReadOptions` and of `ColumnType`
     read: Callable[[str], Readings]
-    advice: str
+    remedy: Remedy
 
     def shown_by(self, texts: Iterable[str]) -> dict[str, str]:
         """Each choice that some text can only be read with, and one such text."""
@@ -55,11 +56,11 @@ def _distinct_texts(column: pa.Array) -> list[str]:
 
 DECIMAL = Convention(
     "decimal",
-    lambda text: read_numeral(text)[0],
-    'Set `dataset.decimal` to the decimal mark of the file, "." or ",".',
+    lambda text: read_numeral(split_magnitude(text)[0])[0],
+    Remedy("Set `dataset.decimal` to the decimal mark of the file:", "decimal", (".", ",")),
 )
 DATE_ORDER = Convention(
     "date_order",
     read_date,
-    "Set `dataset.date_order` to dmy (day first) or mdy (month first).",
+    Remedy("Set `dataset.date_order` to day first or month first:", "date_order", ("dmy", "mdy")),
 )

@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import pairwise
+from statistics import median_low
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+FIRST_YEAR = 1969  # as in POSIX
+# Columns are taken to centre on 1935 to 2034. Going by today's date would make runs unrepeatable.
+_USUAL_YEAR = 1985
 _ORDERS = ("dmy", "mdy")
 # Not `calendar.month_name`, which follows the locale.
 _MONTH_NAMES = (
@@ -41,22 +47,43 @@ _EITHER_ORDER = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)")
 _VERSION = re.compile(r"(?:\d\.\d\d?|\d\d\.\d)\.\d\d")
 
 
-def read_date(text: str) -> dict[str, float]:
-    """The moment under each order of day and month that the text can be read in."""
-    text = _WEEKDAY.sub("", " ".join(text.lower().split()))
-    seconds = 0.0
-    if time := _TIME.search(text):
-        if int(time["hour"]) > (12 if time["half"] else 23):
-            return {}
-        text, seconds = text[: time.start()], _seconds_into_day(time)
-    days = _calendar_days(text)
+def read_date(text: str, first_year: int = FIRST_YEAR) -> dict[str, float]:
+    """The moment under each order of day and month that the text can be read in.
+
+    Two digits stand for one of the hundred years from `first_year` on.
+    """
+    days, seconds = _days_and_seconds(text)
     readings = {}
     for order, (year, month, day) in days.items():
         with suppress(ValueError):
             number = _MONTHS.get(month) or int(month)
-            midnight = datetime(_full_year(year), number, int(day), tzinfo=UTC)
-            readings[order] = midnight.timestamp() + seconds
+            full = int(year) if len(year) == 4 else first_year + (int(year) - first_year) % 100
+            readings[order] = datetime(full, number, int(day), tzinfo=UTC).timestamp() + seconds
     return readings
+
+
+def choose_first_year(texts: Iterable[str]) -> int:
+    """The `first_year` that keeps a column's years together, around their middle."""
+    written = {year for text in texts for year, _, _ in _days_and_seconds(text)[0].values()}
+    if all(len(year) == 4 for year in written):
+        return FIRST_YEAR
+    # On a circle of a hundred years, the column starts after its widest gap.
+    years = sorted(
+        {int(year) % 100 for year in written}, key=lambda y: (y - _USUAL_YEAR - 50) % 100
+    )
+    gaps = [(year - before - 1) % 100 for before, year in pairwise(years[-1:] + years)]
+    middle = years[gaps.index(max(gaps))] + (99 - max(gaps)) // 2
+    anchor = median_low([int(year) for year in written if len(year) == 4] or [_USUAL_YEAR])
+    return anchor + (middle - anchor + 50) % 100 - 50 - 49
+
+
+def _days_and_seconds(text: str) -> tuple[dict[str, tuple[str, str, str]], float]:
+    text = _WEEKDAY.sub("", " ".join(text.lower().split()))
+    if not (time := _TIME.search(text)):
+        return _calendar_days(text), 0.0
+    if int(time["hour"]) > (12 if time["half"] else 23):
+        return {}, 0.0
+    return _calendar_days(text[: time.start()]), _seconds_into_day(time)
 
 
 def cast_dates(text: pa.Array) -> pa.Array:
@@ -79,11 +106,6 @@ def _calendar_days(text: str) -> dict[str, tuple[str, str, str]]:
         first, _, second, year = parts.groups()
         return {"dmy": (year, second, first), "mdy": (year, first, second)}
     return {}
-
-
-def _full_year(year: str) -> int:
-    """Two digits stand for 1969 to 2068, as in POSIX."""
-    return int(year) if len(year) == 4 else 1969 + (int(year) - 69) % 100
 
 
 def _seconds_into_day(time: re.Match[str]) -> float:

@@ -5,7 +5,11 @@ from __future__ import annotations
 import io
 from typing import BinaryIO
 
-from nnrun.errors import InputError, refusal
+from nnrun.errors import InputError, Remedy, refusal
+
+_UTF_16 = Remedy("For what Excel calls Unicode text:", "encoding", ("utf-16",))
+_WESTERN = Remedy("For a file from Windows in a Western language:", "encoding", ("cp1252",))
+_UNICODE = Remedy("For UTF-8:", "encoding", ("utf-8",))
 
 
 class TextReader:
@@ -37,7 +41,8 @@ class TextReader:
                 raise refusal(
                     self.source,
                     "This is binary data, or text in UTF-16. Save the table as CSV, Excel, "
-                    "Parquet or JSON Lines, or set `dataset.encoding` to utf-16.",
+                    "Parquet or JSON Lines, or set `dataset.encoding`.",
+                    _UTF_16,
                 )
         try:
             block = text.encode()
@@ -51,6 +56,6 @@ class TextReader:
         return refusal(
             place,
             f"This is not {self._encoding.removesuffix('-sig')} text. If the file is a table, set "
-            "`dataset.encoding` to its encoding (cp1252 is usual for Western Windows), "
-            "or save it as UTF-8.",
+            "`dataset.encoding` to its encoding, or save it as UTF-8.",
+            _WESTERN if self._encoding == "utf-8-sig" else _UNICODE,
         )

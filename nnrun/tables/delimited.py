@@ -1,68 +1,54 @@
 """Reads CSV, TSV and space-aligned text, a block at a time.
 
-Arrow parses the regular blocks. A block that it cannot take goes to Python's `csv`, which either
-makes sense of it or knows the line at fault.
+Arrow parses the blocks in which each line is a row. Any other block goes to Python's `csv`, which
+knows the line of each row.
 """
 
 from __future__ import annotations
 
-import re
+import io
 from collections.abc import Iterator
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from nnrun.errors import Problems, refusal
+from nnrun.errors import Problem
+from nnrun.tables.cells import is_blank
 from nnrun.tables.decoding import TextReader
 from nnrun.tables.header import extent
-from nnrun.tables.layout import MAX_CELL_BYTES, SPACES, Layout, split_records
+from nnrun.tables.layout import Layout, is_row
+from nnrun.tables.raw import Batch
+from nnrun.tables.records import SPACES, Record, Splitter
+from nnrun.wording import counted
 
 BLOCK_BYTES = 1 << 23
-_LINES_SHOWN = 5
 
 
-def delimited_cells(head: bytes, reader: TextReader, layout: Layout) -> Iterator[pa.Table]:
+def delimited_cells(head: bytes, reader: TextReader, layout: Layout) -> Iterator[Batch]:
     """The cells of a file, as text; `head` is the part that `reader` has already given."""
+    splitter = Splitter(reader.source, layout.separator, layout.padded)
     block = b"".join(head.split(b"\n", layout.lines_above)[layout.lines_above :])
     lines_above = layout.lines_above
     block += reader.read(BLOCK_BYTES)
     while block:
-        block = _close_quotes(block, lines_above, reader, layout.separator)
-        cells = _parse_regular(block, layout)
-        if cells is None:
-            cells = _parse_irregular(block, lines_above, reader.source, layout)
-        yield cells
+        block += b"\n" * (not block.endswith(b"\n"))
+        if (cells := _parse_regular(block, layout)) is not None:
+            filled = _without_blank_rows(cells)
+            yield Batch(filled, separator=layout.separator, empty_rows=len(cells) - len(filled))
+        else:
+            lines = io.StringIO(block.decode()).readlines()
+            records = [*splitter.split(lines, lines_above, lambda: reader.read(0).decode())]
+            doubtful = splitter.check_quotes(records, lines, lines_above, layout.field_count)
+            batch = _from_records(records, lines_above, reader.source, layout)
+            yield batch._replace(doubtful_lines=doubtful)
         lines_above = reader.lines_read
         block = reader.read(BLOCK_BYTES)
 
 
-def _close_quotes(block: bytes, lines_above: int, reader: TextReader, separator: str) -> bytes:
-    """Extends a block that ends inside a quoted cell to the end of that row."""
-    if b'"' not in block or block.count(b'"') % 2 == 0:
-        return block
-    # A quote opens a cell only at the cell's start; elsewhere it is an inch mark.
-    inside_cell = b"[^%b\\n]" % re.escape(separator.encode())
-    closed = re.compile(
-        b'(?:[^"]++|(?<=%b)"|"(?:[^"]++|"")*+")*+' % inside_cell,
-    )
-    whole, start = bytearray(block), 0
-    while (match := closed.match(whole, start)) and (start := match.end()) < len(whole):
-        more = b""
-        while b'"' not in more:
-            more = reader.read(0)
-            whole += more
-            if not more or len(whole) - start > MAX_CELL_BYTES:
-                line = lines_above + whole.count(b"\n", 0, start) + 1
-                raise refusal(
-                    f"{reader.source}:{line}",
-                    'A quote (") opens here and is never closed. Close or remove it.',
-                )
-    return bytes(whole)
-
-
 def _parse_regular(block: bytes, layout: Layout) -> pa.Table | None:
-    """The cells of a block in which every row has the usual fields, or else None."""
+    """The cells of a block in which every line has the usual fields, or else None."""
     has_quotes = b'"' in block
     if has_quotes and (layout.padded or layout.separator == SPACES):
         return None
@@ -73,7 +59,11 @@ def _parse_regular(block: bytes, layout: Layout) -> pa.Table | None:
         cells = arrow_csv.read_csv(
             pa.BufferReader(block),
             arrow_csv.ReadOptions(column_names=fields, block_size=BLOCK_BYTES // 4 + (1 << 16)),
-            arrow_csv.ParseOptions(delimiter=layout.separator, newlines_in_values=has_quotes),
+            arrow_csv.ParseOptions(
+                delimiter=layout.separator,
+                newlines_in_values=has_quotes,
+                ignore_empty_lines=len(fields) > 1,  # in a single column, it is an empty row
+            ),
             arrow_csv.ConvertOptions(
                 column_types=dict.fromkeys(fields, pa.string()),
                 null_values=[""],
@@ -83,6 +73,8 @@ def _parse_regular(block: bytes, layout: Layout) -> pa.Table | None:
         )
     except pa.ArrowInvalid:
         return None
+    if has_quotes and any(map(_has_line_breaks, cells.columns)):
+        return None
     columns, beyond = cells.columns[: len(layout.names)], cells.columns[len(layout.names) :]
     if any(column.null_count < len(column) for column in beyond):
         return None
@@ -91,34 +83,50 @@ def _parse_regular(block: bytes, layout: Layout) -> pa.Table | None:
     return pa.table(columns, names=layout.names)
 
 
-def _parse_irregular(block: bytes, lines_above: int, source: str, layout: Layout) -> pa.Table:
-    rows, problems = [], Problems()
-    for fields, line, _ in split_records(block.decode(), layout.separator, layout.padded):
-        if layout.fits(fields):
-            rows.append(fields)
+def _has_line_breaks(column: pa.ChunkedArray) -> bool:
+    texts = (chunk.buffers()[2] for chunk in column.chunks)
+    return any(b"\n" in text.to_pybytes() for text in texts if text)
+
+
+def _without_blank_rows(cells: pa.Table) -> pa.Table:
+    blank = np.ones(len(cells), dtype=bool)
+    for column in cells.columns:
+        blank &= is_blank(column.combine_chunks())
+        if not blank.any():
+            return cells
+    return cells.filter(~blank)
+
+
+def _from_records(records: list[Record], lines_above: int, source: str, layout: Layout) -> Batch:
+    width = len(layout.names)
+    rows: list[list[str]] = []
+    misfits, empty_rows = {}, 0
+    for fields, line, last_line in records:
+        if not is_row(fields):
+            empty_rows += len(fields) > 1 or width == 1
             continue
-        problems.add(f"{source}:{lines_above + line}", _misfit(fields, layout))
-        if len(problems) == _LINES_SHOWN:
-            break
-    problems.raise_any()
-    columns = [
-        pa.array([row[position] or None for row in rows], pa.string())
-        for position in range(len(layout.names))
-    ]
-    return pa.table(columns, names=layout.names)
+        if not layout.fits(fields):
+            message = _misfit(fields, layout, lines_above + last_line if last_line > line else None)
+            misfits[len(rows)] = Problem(f"{source}:{lines_above + line}", message)
+            fields = fields + [""] * (width - len(fields))
+        rows.append(fields)
+    columns = [pa.array([row[at] or None for row in rows], pa.string()) for at in range(width)]
+    cells = pa.table(columns, names=layout.names)
+    return Batch(cells, separator=layout.separator, empty_rows=empty_rows, misfits=misfits)
 
 
-def _misfit(fields: list[str], layout: Layout) -> str:
+def _misfit(fields: list[str], layout: Layout, quoted_until: int | None) -> str:
     count, expected = len(fields), len(layout.names)
     separator = {SPACES: "a space", "\t": "a tab"}.get(layout.separator, f'"{layout.separator}"')
-    if count < expected:
+    if quoted_until:
+        remedy = f'A quote (") joins it to the lines down to {quoted_until:,}. Close or remove it.'
+    elif count < expected:
         remedy = "Complete or remove the line."
     elif extent(fields) > expected:
         remedy = f"Put quotes around a value that holds {separator}, or name every column."
     else:
         remedy = f"Remove the extra separator, or put quotes around a value that holds {separator}."
     return (
-        f"This line has {count} field{'s' * (count != 1)}, but the table has {expected} "
-        f"column{'s' * (expected != 1)}. {remedy}\n"
-        f"If {separator} is not the separator, set `dataset.separator`."
+        f"This line has {counted(count, 'field')}, but the table has "
+        f"{counted(expected, 'column')}. {remedy}"
     )

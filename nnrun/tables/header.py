@@ -28,7 +28,7 @@ def find_header(
     best, best_rank = None, (0, False)
     for position, row in enumerate(rows):
         rank = (count_named(row, wanted), _filled(row) > _filled(rows[first_full]) / 2)
-        if position > first_full and _has_values(row) and rank[0] < 2:
+        if position > first_full and has_values(row) and rank[0] < 2:
             continue  # a cell of the data that happens to equal a wanted name
         if rank[0] and rank > best_rank and (_filled(row) > 1 or position == first_full):
             best, best_rank = position, rank
@@ -81,13 +81,13 @@ def _first_full_row(rows: Sequence[Row]) -> int:
     return 0
 
 
-def _has_values(row: Row) -> bool:
+def has_values(row: Row) -> bool:
     return any(looks_like_value(cell) and not _YEAR.fullmatch(cell.strip()) for cell in row)
 
 
 def _is_data(row: Row, below: Sequence[Row]) -> bool:
     """Numbers can name columns too, so a word above a column of numbers outweighs them."""
-    if not _has_values(row) or list(row) == [str(number) for number in range(len(row))]:
+    if not has_values(row) or list(row) == [str(number) for number in range(len(row))]:
         return False
     for position, cell in enumerate(row):
         column = [other[position] for other in below if position < len(other)]

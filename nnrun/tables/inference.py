@@ -2,21 +2,29 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from decimal import Decimal
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
 from nnrun.errors import InputError, refusal
-from nnrun.tables.categories import category_key, parse_categories
-from nnrun.tables.cells import as_text, split_numbers
+from nnrun.tables.categories import cased_keys, category_key, missing_keys, parse_categories
+from nnrun.tables.cells import as_text, holds_times, split_numbers
 from nnrun.tables.conventions import DATE_ORDER, DECIMAL, Convention, is_ambiguous
-from nnrun.tables.dates import cast_dates, read_date
-from nnrun.tables.numerals import CURRENCIES, cast_numerals, read_numeral
-from nnrun.tables.parsing import MISSING_WORDS, ColumnType, cast_plain, gap_keys, parse_numbers
+from nnrun.tables.dates import cast_dates, choose_first_year, read_date
+from nnrun.tables.durations import MINUTES_FIRST, has_minutes_first, read_duration
+from nnrun.tables.gaps import MISSING_WORDS, is_mark
+from nnrun.tables.numerals import (
+    CURRENCIES,
+    MAGNITUDES,
+    cast_numerals,
+    read_numeral,
+    split_magnitude,
+)
+from nnrun.tables.parsing import ColumnType, cast_plain, parse_numbers
 from nnrun.tables.raw import RawTable, sample_positions
 
 # Bad cells outside the sample are refused all the same, when the column is parsed.
@@ -24,8 +32,7 @@ _SAMPLE_ROWS = 10_000
 _PLAIN_CELLS_READ = 200
 _FEW_VALUES = 10
 _BOOLEAN_PAIRS = ({"true", "false"}, {"yes", "no"})
-# A leading zero, or more digits than a float holds, marks a code and not an amount.
-_CODE = re.compile(r"0[0-9]+|[0-9]{17,}")
+_UNIT_LETTERS = "kKmMhs"  # any other letter right after a number makes a code, such as 12A
 
 Tally = dict[str, int]  # how often each text occurs
 
@@ -33,19 +40,23 @@ Tally = dict[str, int]  # how often each text occurs
 def infer_type(table: RawTable, name: str, kind: str | None = None) -> ColumnType:
     """The type of a column, of the given `kind` if any. Refuses cells that do not fit it."""
     if kind == "category":
-        return ColumnType("category")
+        return _category_type(table, name)
     sample = _filled_sample(table, name)
     tally = _tally(sample, name)
     if kind is None:
-        kind = _infer_kind(tally)
+        kind = "duration" if holds_times(sample.column(name)) else _infer_kind(tally)
         if kind == "boolean" and not _is_boolean(table, name):
             kind = "category"
     if kind == "category":
-        return ColumnType("category")
+        return _category_type(table, name)
     if kind == "boolean":
         column_type = ColumnType("boolean")
     elif kind == "date":
-        column_type = ColumnType("date", date_order=_settle(DATE_ORDER, table, tally))
+        order = _settle(DATE_ORDER, table, tally)
+        column_type = ColumnType("date", date_order=order, first_year=choose_first_year(tally))
+    elif kind == "duration":
+        unit = MINUTES_FIRST if has_minutes_first(tally) else None
+        column_type = ColumnType("duration", unit=unit)
     else:
         column_type = _number_type(table, sample, name, tally)
     # Checking a sample would give a wrong count of bad cells, so only its verdict is used.
@@ -93,8 +104,10 @@ def _tally(sample: RawTable, name: str) -> Tally:
 def _tally_text(text: pa.Array, table: RawTable, limit: int | None = None) -> Tally:
     counted = text.drop_null().value_counts()[:limit]
     pairs = zip(*(part.to_pylist() for part in counted.flatten()), strict=True)
-    gaps = gap_keys(table.options)
-    return {cell: count for cell, count in pairs if category_key(cell) not in gaps}
+    gaps = missing_keys(table.options) | MISSING_WORDS
+    keys = {pair: key for pair in pairs if (key := category_key(pair[0])) not in gaps}
+    unmarked = dict(pair for pair, key in keys.items() if not is_mark(key))
+    return unmarked if len(unmarked) > 1 else dict(keys.keys())  # beside a lone 1, a dash is a no
 
 
 def _infer_kind(tally: Tally) -> str:
@@ -103,25 +116,70 @@ def _infer_kind(tally: Tally) -> str:
     keys = set(map(category_key, tally))
     if any(keys <= pair for pair in _BOOLEAN_PAIRS):
         return "boolean"
-    numerals = {cell: read_numeral(cell) for cell in tally}
-    units = {cell: unit for cell, (readings, unit) in numerals.items() if readings}
+    units = _units(tally, _has_magnitudes(tally))
     amounts = [cell for cell, unit in units.items() if _is_symbol(unit)]
+    open_ended = [cell for cell in amounts if cell.rstrip().endswith("+")]
+    if len(tally) <= _FEW_VALUES and len(open_ended) <= len(amounts) / 2:  # as in 0, 1, 2, 3+
+        amounts = [cell for cell in amounts if cell not in open_ended]
     if len(amounts) == len(tally):
-        has_codes = any(_CODE.fullmatch(cell.strip()) for cell in tally)
-        is_whole = all(cell.strip().isdigit() for cell in tally)
-        return "category" if has_codes and is_whole else "number"
+        digits = [cell.strip() for cell in tally]
+        return (
+            "category"
+            if all(map(str.isdecimal, digits)) and any(map(_is_code, digits))
+            else "number"
+        )
     if _mostly(amounts, tally):
         return "number"
-    if _mostly([cell for cell in numerals if read_date(cell)], tally):
+    if _mostly([cell for cell in tally if read_date(cell)], tally):
         return "date"
+    times = [cell for cell in tally if read_duration(cell) is not None]
+    has_one_unit = units.keys() >= {*times} and len({units[cell] for cell in times}) == 1
+    if not has_one_unit and _mostly(times + [cell for cell in tally if cell == "0"], tally):
+        return "duration"
     # "3.5 kg" is an amount, but "36 months" and "60 months" are two kinds of loan.
     is_varied = len(tally) > _FEW_VALUES or len(tally) == sum(tally.values())
     for unit, _ in Counter(units.values()).most_common(1):
         measured = [cell for cell in units if units[cell] == unit]
-        is_word = len(unit) > 1 or all(" " in cell.strip() for cell in measured)
+        is_word = len(unit) > 1 or unit in _UNIT_LETTERS or all(" " in c.strip() for c in measured)
         if is_varied and is_word and len(measured) > 1 and _mostly(measured, tally):
             return "number"
     return "category"
+
+
+def _units(cells: Iterable[str], magnitudes: bool) -> dict[str, str]:
+    """The cells that are numerals, each with its unit."""
+    numerals = {c: read_numeral(split_magnitude(c)[0] if magnitudes else c) for c in cells}
+    return {cell: unit for cell, (readings, unit) in numerals.items() if readings}
+
+
+def _has_magnitudes(tally: Tally) -> bool:
+    """Whether letters multiply, as in 850k beside 1.2M, 900 or a $. One throughout is a unit."""
+    words = {cell: word for cell in tally if (word := split_magnitude(cell)[1])}
+    if len(words) < 2:
+        return False
+    units = {cell: unit for cell, unit in _units(tally, True).items() if _is_symbol(unit)}
+    used = {words[cell] for cell in words if cell in units}
+    # A few values such as 400m and 5k, or 6M and 2T, are races or clothes. Beside G, B is bytes.
+    if (len(tally) <= _FEW_VALUES and used & set("mbGT")) or {"B", "G"} <= used:
+        return False
+    has_plain = any(cell not in words and cell.strip() != "0" for cell in units)
+    is_attached = all(" " not in cell.strip() for cell in words)
+    return (
+        len({MAGNITUDES[word] for word in used}) > 1
+        or any(units.get(cell) in CURRENCIES for cell in words)
+        or (has_plain and is_attached and bool(used - set("mbBGT")))
+    )
+
+
+def _is_code(digits: str) -> bool:
+    """A leading zero, or more digits than a float holds, marks a code and not an amount."""
+    if len(digits) < 17 or digits[0] == "0":
+        return len(digits) > 1 and digits[0] == "0"
+    return Decimal(digits) not in (Decimal(float(digits)), Decimal(repr(float(digits))))
+
+
+def _category_type(table: RawTable, name: str) -> ColumnType:
+    return ColumnType("category", cased=cased_keys(table, name), joins_gaps=True)
 
 
 def _is_symbol(unit: str) -> bool:
@@ -134,8 +192,8 @@ def _mostly(fitting: Collection[str], tally: Tally) -> bool:
     bad, bad_values = total - good, len(tally) - len(fitting)
     if len(fitting) <= _FEW_VALUES and bad >= max(5, 0.02 * total):
         return False  # a scale such as 0, 1, 2, 3+
-    if bad_values <= 3 and len(fitting) > 2 * _FEW_VALUES:
-        return True  # a marker such as "?", however common
+    if bad_values <= min(max(3, len(fitting) / 10), 12) and len(fitting) > 2 * _FEW_VALUES:
+        return True  # markers such as "unknown", however common
     return good >= 0.9 * total or (good > bad and bad_values <= 3)
 
 
@@ -143,12 +201,12 @@ def _number_type(table: RawTable, sample: RawTable, name: str, tally: Tally) -> 
     stored, text = split_numbers(sample.column(name))
     if text is None:
         return ColumnType("number")
+    magnitudes = _has_magnitudes(tally)
     if stored is not None:
         tally = _tally_text(text, sample)
     units: Counter[str] = Counter()
-    for cell, count in tally.items():
-        readings, unit = read_numeral(cell)
-        units[unit] += count if readings else 0
+    for cell, unit in _units(tally, magnitudes).items():
+        units[unit] += tally[cell]
     unit = max(units, key=units.__getitem__, default="")
     if not unit:  # a currency sign on only some cells still tells which currency is meant
         unit = next((each for each, _ in units.most_common() if each in CURRENCIES), "")
@@ -160,9 +218,9 @@ def _number_type(table: RawTable, sample: RawTable, name: str, tally: Tally) -> 
         for cell in tally:
             if is_ambiguous(DECIMAL.read(cell)):
                 position = table.text(name).index(cell).as_py()
-                message = f'"{cell.strip()}" can be read in two ways. {DECIMAL.advice}'
-                raise refusal(table.place(position, name), message)
-    return ColumnType("number", decimal=decimal, unit=unit or None)
+                message = f'"{cell.strip()}" can be read in two ways.'
+                raise refusal(table.place(position, name), message, DECIMAL.remedy)
+    return ColumnType("number", decimal=decimal, unit=unit or None, magnitudes=magnitudes)
 
 
 def _settle(convention: Convention, table: RawTable, tally: Tally) -> str | None:

@@ -2,36 +2,24 @@
 
 from __future__ import annotations
 
-import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from statistics import mode
-from typing import NamedTuple
 
 from nnrun.errors import refusal
 from nnrun.tables.header import HEAD_ROWS, count_named, extent, find_header, no_header
 from nnrun.tables.names import column_names
 from nnrun.tables.raw import ReadOptions
-
-SPACES = " "  # as a separator, any run of spaces and tabs
-MAX_CELL_BYTES = 1 << 24
+from nnrun.tables.records import SPACES, Record, Splitter
 
 # A comma comes after the others because it also turns up inside numbers and names.
 _SEPARATORS = ("\t", ";", "|", ",", SPACES)
 _SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": SPACES}
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*\n', re.IGNORECASE)
-
-
-class Record(NamedTuple):
-    """The fields of a row, and the lines of the text (from 1) on which it starts and ends."""
-
-    fields: list[str]
-    line: int
-    last_line: int
 
 
 @dataclass(frozen=True)
@@ -45,22 +33,12 @@ class Layout:
 
     def fits(self, fields: Sequence[str]) -> bool:
         counts = (len(self.names), self.field_count, self.header_field_count)
-        return len(fields) in counts and extent(fields) <= len(self.names)
+        return len(fields) == counts[0] or (len(fields) in counts and extent(fields) <= counts[0])
 
 
-def split_records(text: str, separator: str, padded: bool = True) -> Iterator[Record]:
-    """The rows of a text that are not blank."""
-    csv.field_size_limit(max(csv.field_size_limit(), 4 * MAX_CELL_BYTES))
-    lines: Iterator[str] = io.StringIO(text)
-    if separator == SPACES:
-        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=padded or separator == SPACES)
-    line = 1
-    for fields in reader:
-        is_code_fence = len(fields) == 1 and fields[0].startswith("```")
-        if extent(fields) and not is_code_fence:
-            yield Record(fields, line, reader.line_num)
-        line = reader.line_num + 1
+def is_row(fields: Sequence[str]) -> bool:
+    """Whether a line is neither blank nor the fence of a block of code."""
+    return extent(fields) > 0 and not (len(fields) == 1 and fields[0].startswith("```"))
 
 
 def find_layout(head: str, source: str, options: ReadOptions, wanted: Sequence[str]) -> Layout:
@@ -70,7 +48,8 @@ def find_layout(head: str, source: str, options: ReadOptions, wanted: Sequence[s
         head, separators = head[declared.end() - 1 :], [declared[1]]
     if options.separator is not None:
         separators = [_given_separator(options.separator, source)]
-    splits = {each: list(islice(split_records(head, each), HEAD_ROWS)) for each in separators}
+    lines = io.StringIO(head).readlines()
+    splits = {each: _first_records(lines, source, each) for each in separators}
     if not all(splits.values()):
         raise refusal(source, "The file is empty. Give a table with a header and some rows.")
     fitness = {each: _fitness(splits[each], each, options, wanted) for each in separators}
@@ -81,6 +60,9 @@ def find_layout(head: str, source: str, options: ReadOptions, wanted: Sequence[s
     records = splits[separator]
     position = find_header([record.fields for record in records], wanted, options.names)
     if position is not None:
+        # A stray quote in the header, or above it, would swallow rows like any other.
+        above = [*records[: position + 1], *(r for r in records if "\n" not in "".join(r.fields))]
+        Splitter(source, separator).check_quotes(above, lines, 0, len(records[position].fields))
         header, line, lines_above = records[position]
         records = records[position + 1 :]
     elif options.names:
@@ -93,6 +75,11 @@ def find_layout(head: str, source: str, options: ReadOptions, wanted: Sequence[s
     names = column_names(header[: max([extent(header), *filled])], f"{source}:{line}")
     padded = _is_padded(head, separator)
     return Layout(separator, padded, names, lines_above, max(field_count, len(names)), len(header))
+
+
+def _first_records(lines: list[str], source: str, separator: str) -> list[Record]:
+    records = Splitter(source, separator).split(lines)
+    return [*islice((record for record in records if is_row(record.fields)), HEAD_ROWS)]
 
 
 def _given_separator(setting: str, source: str) -> str:

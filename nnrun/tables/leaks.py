@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 
 from nnrun.errors import Problems
-from nnrun.tables.columns import ColumnType, parse_categories, parse_numbers
+from nnrun.tables.columns import Categories, ColumnType, parse_column
 from nnrun.tables.raw import RawTable, sample_positions
 
 _SAMPLE_ROWS = 4_000
 _FEWEST_ROWS = 30  # below this, chance alone makes perfect matches
 _MOST_TERMS = 20
+_AMOUNTS = ("number", "duration")
 _NEAR_EXACT = 0.999  # share of the target's variance
 
 
@@ -27,7 +27,7 @@ def find_leaks(
     if len(table) < _FEWEST_ROWS:
         return {}
     picks = sample_positions(len(table), _SAMPLE_ROWS)
-    sample = replace(table, cells=table.cells.select(table.require(types))).take(picks)
+    sample = table.select(types).take(picks)
     features, problems = {}, Problems()
     for name, column_type in types.items():
         with problems.gathering():
@@ -45,7 +45,7 @@ def find_leaks(
             kind = types[name].kind
             if _reveals(values[known], kind, target, classification):
                 leaks.setdefault(name, f"likely leak: it mirrors {target_name}")
-            elif kind == "number" and not classification:
+            elif kind in _AMOUNTS and not classification:
                 terms[name] = values[known]
         if signs := _summands(terms, target):
             formula = " ".join(f"{sign} {name}" for name, sign in signs.items()).removeprefix("+ ")
@@ -55,10 +55,10 @@ def find_leaks(
 
 def column_values(table: RawTable, name: str, column_type: ColumnType) -> np.ndarray:
     """Any column as floats: categories by their codes, and NaN where a cell is missing."""
-    if column_type.kind != "category":
-        return parse_numbers(table, name, column_type)
-    codes = parse_categories(table, name).codes
-    return np.where(codes < 0, np.nan, codes)
+    parsed = parse_column(table, name, column_type)
+    if isinstance(parsed, Categories):
+        return np.where(parsed.codes < 0, np.nan, parsed.codes)
+    return parsed
 
 
 def _reveals(values: np.ndarray, kind: str, target: np.ndarray, classification: bool) -> bool:
@@ -71,7 +71,7 @@ def _reveals(values: np.ndarray, kind: str, target: np.ndarray, classification: 
     if classification or kind == "category":
         return _is_recoding(values, target)
     # A date that orders a running total is an honest cause of it.
-    return kind == "number" and (
+    return kind in _AMOUNTS and (
         _is_linear(values, target) or _is_linear(_ranks(values), _ranks(target), 0.9999)
     )
 

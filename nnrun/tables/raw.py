@@ -5,17 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from nnrun.errors import Problems, refusal, suggest
-from nnrun.tables.cells import as_text, mixed_column
+from nnrun.errors import Problem, Problems, refusal, suggest
+from nnrun.tables.cells import as_text, mixed_column, split_numbers
 from nnrun.tables.names import column_names, fold
 
 if TYPE_CHECKING:
     import pandas as pd
+
+FRAME = "data frame"  # as a source
 
 
 @dataclass(frozen=True)
@@ -29,9 +32,28 @@ class ReadOptions:
     decimal: Literal[".", ","] | None = None
     date_order: Literal["dmy", "mdy"] | None = None
     separator: str | None = None
+    match_case: bool = False
+    skip_rows: tuple[int, ...] = ()
+    headers: tuple[dict[str, str], ...] = ()
+    """The further header rows of the training file, by which those of later files are known."""
+
+    def for_later_files(self) -> ReadOptions:
+        """Row numbers mean nothing in another file."""
+        return replace(self, skip_rows=())
 
 
 DEFAULT_OPTIONS = ReadOptions()
+
+
+class Batch(NamedTuple):
+    """What the reader of a format yields."""
+
+    cells: pa.Table
+    done: float | None = None  # None where the bytes read so far are the only measure
+    separator: str | None = None
+    empty_rows: int = 0  # that are not among the cells
+    misfits: Mapping[int, Problem] = {}  # the rows of another width, by position
+    doubtful_lines: Sequence[int] = ()  # where a cell spans lines that could be rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +65,7 @@ class RawTable:
     rows: np.ndarray = field(repr=False)
     options: ReadOptions = DEFAULT_OPTIONS
     separator: str | None = None  # of a text file; a hint at its decimal mark
+    notes: tuple[str, ...] = ()  # on the rows of the source that are not here
     # Which decimal mark and date order the cells show, kept here once it has been worked out.
     habits: dict[str, dict[str, str]] = field(default_factory=dict, init=False, repr=False)
 
@@ -79,6 +102,9 @@ class RawTable:
         picks = np.flatnonzero(picks) if picks.dtype == bool else picks.astype(np.int64)
         return replace(self, cells=self.cells.take(picks), rows=self.rows[picks])
 
+    def select(self, names: Iterable[str]) -> RawTable:
+        return replace(self, cells=self.cells.select(self.require(names)))
+
     def head(self, size: int) -> RawTable:
         """At most the first `size` rows."""
         return replace(self, cells=self.cells[:size], rows=self.rows[:size])
@@ -95,6 +121,12 @@ class RawTable:
     def text(self, name: str) -> pa.Array:
         """The cells as strings, exactly as written; null where a cell is empty."""
         return as_text(self.column(name))
+
+    @cached_property
+    def has_commas(self) -> bool:
+        """Whether any of the first cells has a comma beside a digit."""
+        texts = (split_numbers(each.combine_chunks())[1] for each in self.cells[:200].columns)
+        return any(pc.match_substring_regex(text, r",\d").true_count for text in texts if text)
 
     def place(self, index: int, name: str) -> str:
         """Where a cell is, for a message."""
@@ -115,10 +147,9 @@ def sample_positions(count: int, size: int) -> np.ndarray:
 
 def from_frame(df: pd.DataFrame, options: ReadOptions = DEFAULT_OPTIONS) -> RawTable:
     """The columns of a pandas data frame; its index is not among them."""
-    source = "data frame"
-    names = column_names(map(str, df.columns), source)
+    names = column_names(map(str, df.columns), FRAME)
     columns = [_series_column(series) for _, series in df.items()]
-    return RawTable(source, pa.table(columns, names=names), _numbered(len(df)), options)
+    return RawTable(FRAME, pa.table(columns, names=names), _numbered(len(df)), options)
 
 
 def from_records(
@@ -154,9 +185,15 @@ def _series_column(series: pd.Series) -> pa.Array:
         column = pa.array(series, from_pandas=True)
     except (pa.ArrowException, OverflowError):  # values of several types
         column = None
-    if column is None or isinstance(column.type, pa.BaseExtensionType):
-        return mixed_column(series.astype(object).where(series.notna(), None).tolist())
-    return column
+    if column is not None and _is_plain(column.type):
+        return column
+    # Intervals, periods and the like get the text that pandas would write into a CSV file.
+    return mixed_column(series.astype(object).where(series.notna(), None).tolist())
+
+
+def _is_plain(kind: pa.DataType) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return not isinstance(kind, pa.BaseExtensionType) and not pa.types.is_struct(kind)
 
 
 def _numbered(count: int) -> np.ndarray:

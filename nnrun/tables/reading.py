@@ -4,50 +4,44 @@ from __future__ import annotations
 
 import gzip
 import io
-import re
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple, cast
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 import pyarrow as pa
 
 from nnrun.errors import refusal
-from nnrun.tables.cells import as_text, is_blank
+from nnrun.tables.cells import is_blank
 from nnrun.tables.decoding import TextReader
 from nnrun.tables.delimited import delimited_cells
-from nnrun.tables.header import looks_like_value
 from nnrun.tables.json_lines import is_json, json_cells
 from nnrun.tables.layout import find_layout
-from nnrun.tables.names import column_names, fold, is_unnamed
-from nnrun.tables.raw import RawTable, ReadOptions
+from nnrun.tables.names import column_names, is_unnamed
+from nnrun.tables.raw import Batch, RawTable, ReadOptions
+from nnrun.tables.sieve import Sieve
 
 _GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _HEAD_BYTES = 1 << 18
 _PARQUET_BATCH_CELLS = 1 << 20
-_TOTAL = re.compile(r"(?:grand )?totals?:?|sum:?")
-
-
-class _Batch(NamedTuple):
-    cells: pa.Table
-    done: float | None = None  # None where the bytes read so far are the only measure
-    separator: str | None = None
 
 
 def read_table(
     source: Path | BinaryIO, options: ReadOptions, wanted: Sequence[str] = ()
 ) -> RawTable:
     """The whole table. Names that are `wanted` help to find its header and separator."""
-    batches = list(stream_table(source, options, wanted))
+    sieve = Sieve(_source_name(source), options)
+    batches = list(_sifted(source, sieve, wanted))
     cells = pa.concat_tables([batch.cells for batch in batches], promote_options="default")
     table = replace(batches[0], cells=cells, rows=np.concatenate([each.rows for each in batches]))
     spacers = [
         name for name in table.names if is_unnamed(name) and is_blank(table.text(name)).all()
     ]
-    return replace(table, cells=cells.drop_columns(spacers))
+    table = sieve.without_sums(replace(table, cells=cells.drop_columns(spacers)))
+    return replace(table, options=sieve.options, notes=tuple(sieve.notes()))
 
 
 def stream_table(
@@ -55,23 +49,35 @@ def stream_table(
     options: ReadOptions,
     wanted: Sequence[str] = (),
     progress: Callable[[float], None] | None = None,
+    note: Callable[[str], None] = lambda _: None,
+) -> Generator[RawTable]:
+    """The table in batches of bounded size.
+
+    `progress` is told the share done, where known, and `note` at last of the rows left out.
+    """
+    sieve = Sieve(_source_name(source), options)
+    yield from map(sieve.without_sums, _sifted(source, sieve, wanted, progress))
+    for text in sieve.notes():
+        note(text)
+
+
+def _sifted(
+    source: Path | BinaryIO,
+    sieve: Sieve,
+    wanted: Sequence[str],
+    progress: Callable[[float], None] | None = None,
 ) -> Iterator[RawTable]:
-    """The table in batches of bounded size. `progress` is told the share done, where known."""
-    name = _source_name(source)
-    count = 0
+    name, has_rows = sieve.source, False
     try:
         with ExitStack() as stack:
             stream = stack.enter_context(source.open("rb")) if isinstance(source, Path) else source
             size = _size(stream)
-            for cells, done, separator in _batches(stream, name, options, wanted):
-                if not len(cells):
-                    continue
-                rows = np.arange(count + 1, count + len(cells) + 1, dtype=np.int64)
-                count += len(cells)
-                table = RawTable(name, cells, rows, options, separator)
-                yield table
-                if progress and (done or size):
-                    progress(done or stream.tell() / size)
+            for batch in _batches(stream, name, sieve.options, wanted):
+                if len(table := sieve.sift(batch)):
+                    has_rows = True
+                    yield table
+                if progress and (batch.done or size):
+                    progress(batch.done or stream.tell() / size)
     except FileNotFoundError:
         raise refusal(name, "There is no such file. Check the path.") from None
     except IsADirectoryError:
@@ -83,14 +89,13 @@ def stream_table(
         raise refusal(
             name, f"The file cannot be read ({cause}). Check it and its rights."
         ) from None
-    if not count:
+    if not has_rows:
         raise refusal(name, "The table has no data rows. Add some below the header.")
-    _refuse_totals_row(table)
 
 
 def _batches(
     stream: BinaryIO, source: str, options: ReadOptions, wanted: Sequence[str]
-) -> Iterator[_Batch]:
+) -> Iterator[Batch]:
     magic = stream.read(4)
     rejoined = cast(BinaryIO, io.BufferedReader(_Rejoined(magic, stream)))
     if magic.startswith(_GZIP):
@@ -104,20 +109,18 @@ def _batches(
     elif magic in _WORKBOOKS:
         from nnrun.tables.workbook import workbook_cells
 
-        for cells, done in workbook_cells(io.BytesIO(rejoined.read()), source, options, wanted):
-            yield _Batch(cells, done)
+        yield from workbook_cells(io.BytesIO(rejoined.read()), source, options, wanted)
     else:
         reader = TextReader(rejoined, source, options.encoding)
         head = reader.read(_HEAD_BYTES)
         if is_json(head):
-            yield from map(_Batch, json_cells(head, reader))
+            yield from map(Batch, json_cells(head, reader))
             return
         layout = find_layout(head.decode(), source, options, wanted)
-        for cells in delimited_cells(head, reader, layout):
-            yield _Batch(_without_blank_rows(cells), separator=layout.separator)
+        yield from delimited_cells(head, reader, layout)
 
 
-def _parquet_batches(stream: BinaryIO, source: str) -> Iterator[_Batch]:
+def _parquet_batches(stream: BinaryIO, source: str) -> Iterator[Batch]:
     from pyarrow import parquet
 
     try:
@@ -126,35 +129,10 @@ def _parquet_batches(stream: BinaryIO, source: str) -> Iterator[_Batch]:
         count = 0
         for batch in file.iter_batches(max(_PARQUET_BATCH_CELLS // max(len(names), 1), 1)):
             count += len(batch)
-            yield _Batch(pa.table(batch.columns, names=names), count / file.metadata.num_rows)
+            yield Batch(pa.table(batch.columns, names=names), count / file.metadata.num_rows)
     except (pa.ArrowException, OSError) as error:
         message = f"The Parquet file is damaged or cut short ({error}). Write it again."
         raise refusal(source, message) from None
-
-
-def _without_blank_rows(cells: pa.Table) -> pa.Table:
-    blank = np.ones(len(cells), dtype=bool)
-    for column in cells.columns:
-        blank &= is_blank(column.combine_chunks())
-        if not blank.any():
-            return cells
-    return cells.filter(~blank)
-
-
-def _refuse_totals_row(table: RawTable) -> None:
-    """A sum under the data would be learnt as one enormous example."""
-    last = [as_text(column[-1:].combine_chunks())[0].as_py() for column in table.cells.columns]
-    filled = [(name, text) for name, text in zip(table.names, last, strict=True) if text]
-    if len(table) < 3 or len(filled) < 2 or not _TOTAL.fullmatch(fold(filled[0][1])):
-        return
-    (name, label), *others = filled
-    is_unique = table.text(name).to_pylist().count(label) == 1
-    if is_unique and all(looks_like_value(text) for _, text in others):
-        raise refusal(
-            table.place(len(table) - 1, name),
-            f'The last row, "{label}", looks like a row of totals. '
-            "Delete it, or move it up if it is data.",
-        )
 
 
 def _source_name(source: Path | BinaryIO) -> str:

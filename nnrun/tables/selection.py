@@ -10,18 +10,13 @@ import numpy as np
 import pyarrow.compute as pc
 
 from nnrun.errors import Problems
-from nnrun.tables.columns import (
-    MISSING_WORDS,
-    ColumnType,
-    infer_type,
-    parse_categories,
-    parse_numbers,
-)
+from nnrun.tables.columns import ColumnType, infer_type, parse_categories, parse_numbers
+from nnrun.tables.gaps import is_gap
 from nnrun.tables.leaks import column_values, find_leaks
 from nnrun.tables.names import is_unnamed, name_words
 from nnrun.tables.raw import RawTable
 
-__all__ = ["Omission", "Selection", "choose_features", "find_leaks", "infer_task"]
+__all__ = ["Omission", "Selection", "candidate_type", "choose_features", "find_leaks", "infer_task"]
 
 _SAMPLE_ROWS = 10_000
 _ENOUGH_ROWS = 20  # to tell a column of unique values from a short table
@@ -97,7 +92,7 @@ def infer_task(table: RawTable, name: str) -> Literal["classification", "regress
     levels, counts = np.unique(values[np.isfinite(values)], return_counts=True)
     if len(levels) <= 2:
         return "classification"
-    if column_type.kind == "date" or not _is_whole(levels) or counts.mean() < 2:
+    if column_type.kind != "number" or not _is_whole(levels) or counts.mean() < 2:
         return "regression"
     if _CLASS_WORDS.intersection(name_words(name)[-1:]):
         return "classification"
@@ -108,19 +103,25 @@ def infer_task(table: RawTable, name: str) -> Literal["classification", "regress
 
 
 def _has_two_values(table: RawTable, name: str) -> bool:
-    return len(set(parse_categories(table, name).keys) - MISSING_WORDS) <= 2
+    return sum(not is_gap(key) for key in parse_categories(table, name).keys) <= 2
+
+
+def candidate_type(table: RawTable, name: str) -> ColumnType:
+    """Ids mix numbers and text freely, which must not be refused as junk among numbers."""
+    return infer_type(table, name, "category" if _is_named_id(table, name) else None)
+
+
+def _is_named_id(table: RawTable, name: str) -> bool:
+    words = name_words(name)
+    return bool(_ID_WORDS.intersection(words[:1] + words[-1:])) and not _has_fractions(table, name)
 
 
 def _judge(
     table: RawTable, sample: RawTable, name: str, is_only_candidate: bool
 ) -> ColumnType | Omission:
     """The type of a column that is worth keeping, or why it is not."""
-    words = name_words(name)
-    is_named_id = bool(_ID_WORDS.intersection(words[:1] + words[-1:])) and not _has_fractions(
-        sample, name
-    )
-    # Ids mix numbers and text freely, which must not be refused as junk among numbers.
-    column_type = ColumnType("category") if is_named_id else infer_type(table, name)
+    words, is_named_id = name_words(name), _is_named_id(table, name)
+    column_type = candidate_type(table, name)
     values = column_values(sample, name, column_type)
     if _count_distinct(values) < 2:
         values = column_values(sample := table, name, column_type)  # a sample misses rare values
@@ -149,7 +150,8 @@ def _judge(
 
 def _has_fractions(table: RawTable, name: str) -> bool:
     """Whether the cells are measurements, as when "ID" is an inner diameter."""
-    fractions = pc.match_substring_regex(table.text(name), r"^\s*-?\d*[.,]\d*[1-9]\d*\s*$")
+    text = table.select([name]).sample(_SAMPLE_ROWS).text(name)
+    fractions = pc.match_substring_regex(text, r"^\s*-?\d*[.,]\d*[1-9]\d*\s*$")
     return bool(fractions.true_count > (len(fractions) - fractions.null_count) / 2)
 
 
@@ -158,7 +160,7 @@ def _repeats_little(table: RawTable, sample: RawTable, name: str) -> bool:
     if len(sample) == len(table):
         return True
     text = table.text(name).drop_null()
-    return bool(pc.count_distinct(text).as_py() > len(text) / 10)
+    return bool(pc.count_distinct(text).as_py() > len(text) / 2)
 
 
 def _unique_text(sample: RawTable, name: str, is_unique: bool) -> Omission:

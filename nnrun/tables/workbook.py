@@ -2,41 +2,87 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, BinaryIO
 
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetVisibleEnum,
+)
 
 from nnrun.errors import refusal, suggest
 from nnrun.tables.cells import cell_text, mixed_column
-from nnrun.tables.header import HEAD_ROWS, count_named, find_header, no_header
+from nnrun.tables.header import HEAD_ROWS, count_named, find_header, has_values, no_header
 from nnrun.tables.names import column_names, fold
-from nnrun.tables.raw import ReadOptions
+from nnrun.tables.raw import Batch, ReadOptions
 
-Grid = list[Sequence[Any]]
+Row = list[Any]
 
 _BATCH_CELLS = 1 << 20
 
 
+class _Sheet:
+    def __init__(self, book: CalamineWorkbook, name: str) -> None:
+        try:
+            sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+            self._merges = sheet.merged_cell_ranges
+        except MergedCellsNotSupported:  # OpenDocument
+            sheet, self._merges = book.get_sheet_by_name(name, load_merged_cells=False), []
+        top, self._left = sheet.start or (0, 0)
+        rows = enumerate(sheet.to_python(), top)
+        self.rows: dict[int, Row] = {at: row for at, row in rows if any(map(_is_filled, row))}
+        """Those that are not blank, by their place in the sheet."""
+
+    def unmerged(self, header_position: int | None) -> tuple[list[Row], int]:
+        """The rows from the header on, each cell with its merged value, and the empty rows."""
+        places = [*self.rows]
+        header = -1 if header_position is None else places[header_position]
+        # Names that are merged over two rows stand beside groups of names in the lower one.
+        lowest = max((end[0] for start, end in self._merges if start[0] <= header), default=0)
+        if lowest - header in (1, 2) and not has_values(_head([self.rows.get(lowest, [])])[0]):
+            header = lowest if lowest in self.rows else header
+        is_heading = {
+            top: sum(map(_is_filled, self.rows.get(top, ()))) < 2 for (top, _), _ in self._merges
+        }
+        covered: set[int] = set()
+        for (top, left), (bottom, right) in self._merges:
+            left, right = left - self._left, right - self._left
+            if top not in self.rows or not 0 <= left < len(self.rows[top]):
+                continue
+            right = left if top <= header or is_heading[top] else right
+            covered.update(spanned := range(top, min(bottom, places[-1]) + 1))
+            for row in filter(None, map(self.rows.get, spanned)):
+                row[left : right + 1] = [self.rows[top][left]] * len(row[left : right + 1])
+        below = range(max(header, places[0]), places[-1])
+        empty_rows = sum(at not in self.rows and at not in covered for at in below)
+        return [row for at, row in self.rows.items() if at >= header], empty_rows
+
+
+def _is_filled(cell: object) -> bool:
+    return bool(str(cell).strip())
+
+
 def workbook_cells(
     stream: BinaryIO, source: str, options: ReadOptions, wanted: Sequence[str]
-) -> Iterator[tuple[pa.Table, float]]:
-    """Batches of cells, each with the share of the sheet that is done."""
+) -> Iterator[Batch]:
     try:
         book = CalamineWorkbook.from_filelike(stream)
-        grid = _choose_grid(book, source, options.sheet, wanted)
+        sheet = _choose_sheet(book, source, options.sheet, wanted)
     except CalamineError as error:
         raise refusal(
             source,
             f"This cannot be read as an Excel workbook ({error}). If it is a zip archive, "
             "unpack it; otherwise save it again as .xlsx, without a password.",
         ) from None
-    head = _head(grid)
+    head = _head(sheet.rows.values())
     position = find_header(head, wanted, options.names)
+    grid, empty_rows = sheet.unmerged(position)
     if position is not None:
-        header, grid = head[position], grid[position + 1 :]
+        (header,), grid = _head(grid[:1]), grid[1:]
     elif not options.names:
         raise no_header(source, head[0])
     elif len(options.names) != len(head[0]):
@@ -51,29 +97,28 @@ def workbook_cells(
     step = max(_BATCH_CELLS // len(names), 1)
     for start in range(0, len(grid), step):
         columns = [mixed_column(cells) for cells in zip(*grid[start : start + step], strict=True)]
-        yield pa.table(columns, names=names), min((start + step) / len(grid), 1.0)
+        done = min((start + step) / len(grid), 1.0)
+        yield Batch(pa.table(columns, names=names), done, empty_rows=0 if start else empty_rows)
 
 
-def _choose_grid(
+def _choose_sheet(
     book: CalamineWorkbook, source: str, sheet: str | int | None, wanted: Sequence[str]
-) -> Grid:
+) -> _Sheet:
     """The named sheet, or the first visible one that has the most of the wanted columns."""
     if sheet is None:
         visible = SheetVisibleEnum.Visible
         names = [each.name for each in book.sheets_metadata if each.visible == visible]
     else:
         names = [_sheet_name(book.sheet_names, sheet, source)]
-    best: Grid = []
-    best_rank = (-1, False)
+    best, best_rank = None, (-1, False)
     for name in names:
-        rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python()
-        grid: Grid = [row for row in rows if any(str(cell).strip() for cell in row)]
-        if not grid:
+        found = _Sheet(book, name)
+        if not (head := _head(found.rows.values())):
             continue
-        named = max(count_named(row, wanted) for row in _head(grid))
-        is_table = len(grid) > 1 and len(grid[0]) > 1  # not a cover page or notes
+        named = max(count_named(row, wanted) for row in head)
+        is_table = len(head) > 1 and len(head[0]) > 1  # not a cover page or notes
         if (named, is_table) > best_rank:
-            best, best_rank = grid, (named, is_table)
+            best, best_rank = found, (named, is_table)
         if best_rank == (len(wanted), True):
             break
     if not best:
@@ -95,5 +140,5 @@ def _sheet_name(names: list[str], sheet: str | int, source: str) -> str:
     )
 
 
-def _head(grid: Grid) -> list[list[str]]:
+def _head(grid: Iterable[Row]) -> list[list[str]]:
     return [[cell_text(cell) or "" for cell in row] for row in islice(grid, HEAD_ROWS)]

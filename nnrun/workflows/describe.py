@@ -10,14 +10,15 @@ import numpy as np
 from nnrun.datasets.examples import fingerprint
 from nnrun.preprocess.features import CategoryFeature
 from nnrun.preprocess.inputs import Feature, TableInputs
-from nnrun.preprocess.targets import UNKNOWN_CLASS, ClassTarget
+from nnrun.preprocess.targets import UNKNOWN_CLASS, ClassTarget, NumberTarget
 from nnrun.runs.record import ColumnSummary, DataSummary
+from nnrun.tables.categories import common_spellings
 from nnrun.tables.columns import MISSING_WORDS, category_key
-from nnrun.wording import counted
+from nnrun.wording import clock, counted, listed
 from nnrun.workflows.prepare import Prepared
 
 _RARE_CLASS_ROWS = 10
-_NAMES_SHOWN = 8
+_MATCH_CASE = "If they differ, set `dataset.match_case: true`."
 
 
 def describe_data(prepared: Prepared) -> DataSummary:
@@ -28,7 +29,6 @@ def describe_data(prepared: Prepared) -> DataSummary:
             counts = np.bincount(part.truth[part.truth >= 0], minlength=len(target.classes))
             for label, count in zip(target.classes, counts.tolist(), strict=True):
                 classes.setdefault(label, {})[name] = count
-    features = inputs.features if isinstance(inputs, TableInputs) else []
     return DataSummary(
         source=Path(prepared.dataset.pool.table.source).name,
         task=target.task,
@@ -38,11 +38,22 @@ def describe_data(prepared: Prepared) -> DataSummary:
         rows={name: len(part.truth) for name, part in prepared.parts.items()},
         rows_without_target=prepared.rows_without_target,
         classes=classes,
-        columns=[_column(feature, prepared) for feature in features],
+        columns=describe_columns(prepared),
         ids=prepared.columns.ids,
-        left_out={name: why.reason for name, why in prepared.columns.left_out.items()},
-        notes=[*prepared.dataset.notes, *prepared.columns.notes, *_notes(prepared, classes)],
+        left_out=prepared.columns.left_out,
+        notes=[
+            *prepared.dataset.notes,
+            *prepared.columns.notes,
+            *_notes(prepared, classes),
+            *_reading_notes(prepared),
+        ],
     )
+
+
+def describe_columns(prepared: Prepared) -> list[ColumnSummary]:
+    inputs = prepared.preprocessor.inputs
+    features = inputs.features if isinstance(inputs, TableInputs) else []
+    return [_column(feature, prepared) for feature in features]
 
 
 def row_fingerprints(prepared: Prepared) -> dict[str, str]:
@@ -73,6 +84,8 @@ def _column(feature: Feature, prepared: Prepared) -> ColumnSummary:
     elif feature.type.kind == "date":
         days = np.array([feature.low, feature.high], np.int64).astype("datetime64[s]")
         detail = " to ".join(np.datetime_as_string(days, unit="D"))
+    elif feature.type.kind == "duration":
+        detail = " to ".join(map(clock, (feature.low, feature.high)))
     else:
         detail = (
             "constant" if feature.low == feature.high else f"{feature.low:g} to {feature.high:g}"
@@ -87,17 +100,33 @@ def _column(feature: Feature, prepared: Prepared) -> ColumnSummary:
     )
 
 
-def listed(names: list[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(names[:_NAMES_SHOWN]) + more
-
-
 def _merged_spellings(prepared: Prepared) -> list[str]:
     dataset, spellings = prepared.dataset, defaultdict(set)
     for text in dataset.pool.table.text(dataset.targets[0]).drop_null().unique().to_pylist():
         spellings[text.strip().casefold()].add(text.strip())
     merged = [" and ".join(sorted(same)) for same in spellings.values() if len(same) > 1]
     return [] if dataset.exact_labels else merged
+
+
+def _reading_notes(prepared: Prepared) -> list[str]:
+    """Where cells could have been taken in another way."""
+    table, target = prepared.parts["train"].examples.table, prepared.preprocessor.target
+    notes = []
+    for name, column_type in prepared.columns.types.items():
+        if column_type.kind == "category" and table.find(name):
+            groups = [" / ".join(each) for each in common_spellings(table, name).values()]
+            if groups and column_type.cased:
+                notes.append(f'Letter case tells values of "{name}" apart: {listed(groups)}.')
+            elif groups:
+                notes.append(f'Taken as one value of "{name}": {listed(groups)}. {_MATCH_CASE}')
+    if isinstance(target, NumberTarget):
+        for at, (name, column_type) in enumerate(zip(target.names, target.types, strict=True)):
+            if column_type.kind == "duration":
+                cell, seconds = table.text(name)[0], prepared.parts["train"].truth[0, at]
+                notes.append(
+                    f'"{name}" is predicted and scored in seconds: {cell} is {seconds:,.10g}.'
+                )
+    return notes
 
 
 def _notes(prepared: Prepared, classes: dict[str, dict[str, int]]) -> list[str]:
@@ -114,9 +143,7 @@ def _notes(prepared: Prepared, classes: dict[str, dict[str, int]]) -> list[str]:
         if category_key(label) in MISSING_WORDS
     ]
     if classes and (merged := _merged_spellings(prepared)):
-        notes.append(
-            f"Taken as one class: {listed(merged)}. If they differ, set `dataset.match_case: true`."
-        )
+        notes.append(f"Taken as one class: {listed(merged)}. {_MATCH_CASE}")
     test = prepared.parts.get("test")
     if classes and test and (strangers := int((test.truth == UNKNOWN_CLASS).sum())):
         notes.append(f"Counted as wrong: {counted(strangers, 'test row')} of an unknown class.")

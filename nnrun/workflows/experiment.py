@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
@@ -41,6 +41,7 @@ class Experiment:
             row_fingerprints=row_fingerprints(self.prepared),
             versions=versions(),
             data=describe_data(self.prepared),
+            column_types={name: asdict(each) for name, each in self.prepared.columns.types.items()},
             layers=[LayerSummary(**vars(layer)) for layer in self.facts.layers],
             parameters=self.facts.parameters,
             values_per_row=self.facts.values_per_row,
@@ -75,13 +76,15 @@ def set_up(
     split: Split | None = None,
     only_check: bool = False,
     meanwhile: Callable[[], object] | None = None,
+    earlier: RunRecord | None = None,
 ) -> Experiment:
     """Raises whatever is wrong with the data or the model, and leaves the engine ready to fit.
 
     With `only_check` the engine gets enough rows to build the model, but not to train it.
     `meanwhile` starts background work for the time in which only the engine is busy.
+    `earlier` is the record of a run that is taken up again.
     """
-    prepared = prepare(config, dataset, split)
+    prepared = prepare(config, dataset, split, earlier)
     plan = make_plan(prepared, cores or available_cores())
     job = _sampled(plan.job) if only_check else plan.job
     if meanwhile:

@@ -7,15 +7,17 @@ import re
 import textwrap
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from nnrun.config.draft import read_draft
 from nnrun.config.loading import relative_path, validate
+from nnrun.config.schema import ColumnKind
 from nnrun.config.yaml_text import NULLS
 from nnrun.datasets.loading import load_dataset
 from nnrun.errors import refusal, suggest
 from nnrun.files import replacing, write_text, writing
-from nnrun.workflows.describe import describe_data, listed
+from nnrun.wording import listed
+from nnrun.workflows.describe import describe_data
 from nnrun.workflows.prepare import prepare
 
 _PACKAGE = Path(__file__).parent.parent
@@ -90,7 +92,7 @@ def write_draft(data: Path, targets: list[str], output: Path, overrides: Mapping
         lines.append("  ignore:  # to use one after all, move it to `columns` with its type")
         lines += _items(reasons)
     lines.append("  # The other columns are the features. Correct a type: columns: {zip: category}")
-    for column_kind in ("number", "category", "boolean", "date"):
+    for column_kind in get_args(ColumnKind):
         if names := [column.name for column in summary.columns if column.kind == column_kind]:
             lines.append("  " + _comment(f"  {len(names)} {column_kind}: {listed(names)}"))
     lines += [f"{key}: {_yaml(value)}" for key, value in extra.items()]

@@ -15,6 +15,7 @@ from nnrun.predictor import Forward, Predictor
 from nnrun.preprocess.preprocessor import Preprocessor
 from nnrun.runs import folder
 from nnrun.runs.folder import RunFolder, damaged
+from nnrun.runs.record import UNREADABLE
 
 # Float32 sums in another order differ by far less; a wrong conversion by far more.
 TOLERANCE = 1e-4
@@ -108,8 +109,8 @@ def keep_onnx_copy(
 def load_preprocessor(run: RunFolder) -> Preprocessor:
     run.require_complete()
     try:
-        return Preprocessor.model_validate_json(run.verified(folder.PREPROCESS))
-    except ValueError as error:
+        return Preprocessor.model_validate(run.preprocessing())
+    except UNREADABLE as error:
         raise damaged(run.path, f"{folder.PREPROCESS} cannot be read") from error
 
 

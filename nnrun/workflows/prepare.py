@@ -11,14 +11,15 @@ from nnrun.config.schema import Arrays, Config, Parity, Table
 from nnrun.datasets.examples import Dataset, Examples
 from nnrun.datasets.parity import Encoding
 from nnrun.datasets.splits import DEFAULT_SHARE, Split, Splitter, column_for
-from nnrun.datasets.table import read_options
+from nnrun.datasets.table import diagnosing_tables
 from nnrun.errors import Problems, refusal
 from nnrun.limits import require_memory
-from nnrun.preprocess.choose_columns import Columns, choose_columns
+from nnrun.preprocess.choose_columns import Columns, choose_columns, recorded_columns
 from nnrun.preprocess.fit_inputs import fit_arrays, fit_features
 from nnrun.preprocess.fit_target import RawTarget, fit_target, read_target
 from nnrun.preprocess.inputs import ArrayInputs, Encoded, TableInputs, parse_columns
 from nnrun.preprocess.preprocessor import Preprocessor
+from nnrun.runs.record import RunRecord
 from nnrun.tables.columns import infer_type, parse_numbers
 from nnrun.tables.raw import RawTable
 from nnrun.workflows.input_layers import token_count, with_suitable_scaling
@@ -55,8 +56,17 @@ def uses_ensemble(config: Config, dataset: Dataset) -> bool:
     return config.model is None and (arrays is None or arrays.ndim == 2)
 
 
-def prepare(config: Config, dataset: Dataset, split: Split | None = None) -> Prepared:
-    """A cross-validation gives its own `split`."""
+def prepare(
+    config: Config, dataset: Dataset, split: Split | None = None, earlier: RunRecord | None = None
+) -> Prepared:
+    """A cross-validation gives its own `split`. An `earlier` run's choice of columns stands."""
+    with diagnosing_tables(config):
+        return _prepare(config, dataset, split, earlier)
+
+
+def _prepare(
+    config: Config, dataset: Dataset, split: Split | None, earlier: RunRecord | None
+) -> Prepared:
     if not dataset.task and len(dataset.targets) == 1 and output_activation(config) == "softmax":
         dataset = replace(dataset, task="classification")
     raw_target = read_target(config, dataset)
@@ -79,11 +89,13 @@ def prepare(config: Config, dataset: Dataset, split: Split | None = None) -> Pre
     truth = {name: target.truth(part.table) for name, part in examples.items()}
 
     inputs: TableInputs | ArrayInputs
-    if (arrays := examples["train"].arrays) is None:
-        columns, inputs, encoded = _encode_tables(config, dataset, examples, truth["train"])
+    if examples["train"].arrays is None:
+        columns, inputs, encoded = _encode_tables(
+            config, dataset, examples, truth["train"], earlier
+        )
     else:
         columns = Columns({}, list(dataset.ids))
-        inputs = fit_arrays(arrays, dataset.pool.table.source, config.preprocess)
+        inputs = fit_arrays(examples["train"], config.preprocess)
         encoded = {name: inputs.encode(part) for name, part in examples.items()}
 
     source = config.dataset
@@ -93,7 +105,7 @@ def prepare(config: Config, dataset: Dataset, split: Split | None = None) -> Pre
         ids=columns.ids,
         tokens=token_count(config, inputs),
         # A later file may well have another separator or sheet, which the reader can see.
-        reading=replace(read_options(vars(source)), separator=None, sheet=None),
+        reading=replace(dataset.pool.table.options.for_later_files(), separator=None, sheet=None),
         array_names=(source.inputs, source.target) if isinstance(source, Arrays) else ("x", "y"),
     )
     for name, part in examples.items():
@@ -124,14 +136,21 @@ def _resolve(config: Config, dataset: Dataset, target: RawTarget) -> Config:
 
 
 def _encode_tables(
-    config: Config, dataset: Dataset, examples: dict[str, Examples], truth: np.ndarray
+    config: Config,
+    dataset: Dataset,
+    examples: dict[str, Examples],
+    truth: np.ndarray,
+    earlier: RunRecord | None,
 ) -> tuple[Columns, TableInputs, dict[str, Encoded]]:
     source, parity = config.dataset, None
     tables = {name: part.table for name, part in examples.items()}
     if isinstance(source, Parity):
         parity = Encoding(source.count, source.base, tuple(source.features))
         tables = {name: parity.derive(table) for name, table in tables.items()}
-    columns = choose_columns(config, dataset, tables["train"], truth)
+    if earlier:
+        columns = recorded_columns(earlier, tables["train"])
+    else:
+        columns = choose_columns(config, dataset, tables["train"], truth)
 
     parsed, problems = {}, Problems()
     for name, table in tables.items():

@@ -52,7 +52,7 @@ def report_again(run: RunFolder, engine: Engine, observer: Observer = SILENT) ->
 
 
 def _reloaded(run: RunFolder, observer: Observer) -> Prepared:
-    prepared = prepare(*reload_experiment(run, observer))
+    prepared = prepare(*reload_experiment(run, observer), earlier=run.record)
     require_same_rows(run, prepared)
     return prepared
 

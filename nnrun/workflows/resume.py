@@ -14,11 +14,15 @@ from nnrun.errors import refusal
 from nnrun.files import replacing
 from nnrun.runs import folder
 from nnrun.runs.folder import RunFolder, damaged
-from nnrun.workflows.describe import row_fingerprints
+from nnrun.runs.record import FORMAT
+from nnrun.wording import listed
+from nnrun.workflows.describe import describe_columns, row_fingerprints
 from nnrun.workflows.experiment import Experiment, portable_settings, set_up, versions
 from nnrun.workflows.observer import SILENT, Observer
 from nnrun.workflows.prepare import Prepared
 from nnrun.workflows.train import TrainOptions, create_run, finish
+
+_UPGRADED = "If an earlier nnrun misread the data (see the changelog), train the run's config anew."
 
 
 def resume(
@@ -35,7 +39,7 @@ def resume(
         if run.record.status == "pruned":
             raise refusal(run.path, f"A search gave this run up. Train from its {folder.CONFIG}.")
         engine.start()
-        experiment = set_up(*reload_experiment(run, observer), engine)
+        experiment = set_up(*reload_experiment(run, observer), engine, earlier=run.record)
         take_up(run, experiment, engine, options, observer)
     return run
 
@@ -51,7 +55,8 @@ def take_up(
     require_same_rows(run, experiment.prepared)
     for leftover in run.path.glob(".partial-*"):
         leftover.unlink(missing_ok=True)
-    run.update(status="running", error=None)
+    types = experiment.record().column_types
+    run.update(status="running", error=None, format=FORMAT, column_types=types)
     finish(run, experiment, engine, options, observer)
 
 
@@ -60,8 +65,11 @@ def require_same_rows(run: RunFolder, prepared: Prepared) -> None:
         raise refusal(
             run.path,
             "Its config does not give the rows that it was trained on. If it is a fold, give its "
-            "`nnrun crossval` command again.",
+            f"`nnrun crossval` command again. {_UPGRADED}",
         )
+    columns = zip(describe_columns(prepared), run.record.data.columns, strict=True)
+    if changed := [f'"{now.name}"' for now, then in columns if now != then]:
+        raise refusal(run.path, f"The cells of {listed(changed)} are read otherwise. {_UPGRADED}")
 
 
 def extend(
@@ -82,7 +90,7 @@ def extend(
         raise damaged(run.path, f"{folder.CHECKPOINT} is missing")
     engine.start()
     config, dataset = reload_experiment(run, observer)
-    experiment = set_up(config.changed("fit", epochs=epochs), dataset, engine)
+    experiment = set_up(config.changed("fit", epochs=epochs), dataset, engine, earlier=run.record)
     require_same_rows(run, experiment.prepared)
     overrides = run.record.overrides | {"fit.epochs": epochs}
     longer = create_run(experiment, replace(options, overrides=overrides))
@@ -114,7 +122,7 @@ def reload_experiment(run: RunFolder, observer: Observer = SILENT) -> tuple[Conf
         raise refusal(
             config.place("dataset.path"),
             "The data has changed since the run began. Point this path at the original, or start "
-            f"a new run with `nnrun train {run.path / folder.CONFIG}`.",
+            f"a new run with `nnrun train {run.path / folder.CONFIG}`. {_UPGRADED}",
         )
     if changed := [
         name for name, then in run.record.versions.items() if versions().get(name) != then

@@ -1,21 +1,27 @@
 import csv
-import dataclasses
 import io
 import json
-from datetime import UTC, datetime
+from dataclasses import asdict, replace
+from datetime import UTC, datetime, time, timedelta
+from decimal import Decimal
 from math import inf, nan
 
+import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
+from pydantic import TypeAdapter
 
+from nnrun.datasets.examples import table_of
 from nnrun.errors import InputError
 from nnrun.tables.columns import (
     ColumnType,
     category_key,
     infer_type,
     parse_categories,
+    parse_column,
     parse_numbers,
 )
 from nnrun.tables.raw import ReadOptions, from_records
@@ -59,6 +65,27 @@ def moment(*parts):
         (["12.3%", "7 %"], [0.123, 0.07]),
         (["3.5 kg", "4 kg", "12 kg"], [3.5, 4, 12]),
         (["\N{MINUS SIGN}2", "3-", "\N{FULLWIDTH DIGIT FOUR}"], [-2, -3, 4]),
+        (["1", "?", "2", "-", " -- ", ".", "\N{EM DASH}", "#DIV/0!"], [1, nan, 2, *[nan] * 5]),
+        (["0", "1", "?"] * 9, [0, 1, nan] * 9),
+        (["$5.00", "$ -"], [5, 0]),
+        (["850k", "1.2M", "3bn", "12"], [850e3, 1.2e6, 3e9, 12]),
+        (["$850K", "$1.25 million", "-$2K"], [850e3, 1.25e6, -2e3]),
+        (["1,2 Mio. €", "850k €"], [1.2e6, 850e3]),
+        (["900", "1.1k", "14.3k"], [900, 1100, 14300]),
+        (["5m", "12m", "7.5m"], [5, 12, 7.5]),
+        (["850k", "90k", "7k"], [850, 90, 7]),
+        (["500+", "10,000+"] * 9, [500, 10_000] * 9),
+        (["1k+", "5M+", "10+"], [1e3, 5e6, 10]),
+        ([*map(str, range(20)), *["90+"] * 9], [*range(20), *[90] * 9]),
+        (["510000000000000000", "473999999999999936"], [5.1e17, 473999999999999936]),
+        (["1h 25m", "45m", "2h", "1 hr 5 mins", "30s", "0"], [5100, 2700, 7200, 3900, 30, 0]),
+        (["PT1H25M", "P1DT1S", "1h25", "-1.5h"], [5100, 86_401, 5100, -5400]),
+        (["0 days 01:25:00", "1 day, 0:00:01", "-1 days +23:00:00"], [5100, 86_401, -3600]),
+        (["22:45", "03:08:30", "7:05", "?"], [81_900, 11_310, 25_500, nan]),
+        (["12:30 AM", "10:45 pm", "7 p.m."], [1800, 81_900, 68_400]),
+        (["59:30", "1:02:10", "48:00"], [3570, 3730, 2880]),
+        (["45:10", "21:00"], [2710, 1260]),
+        (["1:02.5", "0:58.25"], [62.5, 58.25]),
         (["TRUE", "false", ""], [1, 0, nan]),
         (["Yes", " no", "NA"], [1, 0, nan]),
     ],
@@ -83,6 +110,15 @@ def test_numbers_as_people_write_them(cells, expected):
         (["1st", "2nd", "3rd"], "category"),
         (["1.2.10", "1.3.11"], "category"),
         (["may", "oct"], "category"),
+        (["-", "+", "++"], "category"),
+        (["$", "$$", "$$$"], "category"),
+        (["1", "-"] * 9, "category"),
+        (["yes", "no", "?"] * 9, "category"),
+        (["400m", "800m", "5k", "10k"] * 9, "category"),
+        (["3M", "6M", "2T", "3T"] * 9, "category"),
+        (["2K", "4K", "8K"] * 9, "category"),
+        (["16:9", "4:3"], "category"),
+        (["2D", "3D"], "category"),
         (["NA"] * 30_000 + ["pool"], "category"),
         (["2024-01-31", "NA"], "date"),
     ],
@@ -94,8 +130,8 @@ def test_kinds(cells, kind):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (["1", "2", "oops", "4"], r'row 3, column "x"\n.*"oops".*dataset.missing.*dataset.columns'),
-        ([*map(str, range(30)), *["?"] * 40], "In all, 40 cells"),
+        (["1", "2", "oops", "4"], r'(?s)row 3, column "x"\n.*"oops".*dataset.missing'),
+        ([*map(str, range(30)), *["tbd"] * 40], "In all, 40 cells"),
         (["1,234", "5"], "dataset.decimal"),
         (["1,234", "0.5", "0,5"], "dataset.decimal"),
         (["$1", "$2", "€3"], "is in €"),
@@ -174,6 +210,73 @@ def test_dates_alone_and_among_other_spellings(cell, expected):
     assert values(column([cell, "1 May 2020"]), DATE)[0] == expected
 
 
+def test_a_column_with_one_unit_converts_what_it_can():
+    assert values(column(["1.2M", "850k"]), ColumnType("number", unit="k")).tolist() == [1200, 850]
+    minutes = ColumnType("number", unit="min")
+    assert values(column(["1h 5m", "7 min", "3"]), minutes).tolist() == [65, 7, 3]
+    for cells, stored in (
+        (["850k", "900"], ColumnType("number", unit="k")),
+        (["300"], ColumnType("duration")),
+        (["1h 5m"], ColumnType("number")),
+    ):
+        with pytest.raises(InputError, match=cells[-1]):
+            values(column(cells), stored)
+
+
+@pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
+def test_stored_times_are_seconds_whatever_their_tick(unit):
+    clock = pa.time32(unit) if unit in ("s", "ms") else pa.time64(unit)
+    for stored in (
+        pa.array([timedelta(minutes=85), None], pa.duration(unit)),
+        pa.array([time(1, 25), None], clock),
+    ):
+        table = table_of("t", {"x": stored}, 2)
+        assert infer_type(table, "x").kind == "duration"
+        assert_array_equal(values(table), [5100, nan])
+        with pytest.raises(InputError, match="is not a"):
+            values(table, ColumnType("number"))
+
+
+@pytest.mark.parametrize("stored", ["float16", "float32", "float64"])
+def test_a_marker_is_found_in_fewer_bits(stored):
+    narrow = np.array([-999.9, 1], "float16" if stored == "float16" else "float32")
+    table = table_of("t", {"x": narrow.astype(stored)}, 2)
+    assert_array_equal(values(replace(table, options=ReadOptions(missing=("-999.9",)))), [nan, 1])
+
+
+def test_stored_decimals_and_large_floats():
+    decimals = pa.array([Decimal(0), Decimal(10), Decimal("1.5")], pa.decimal128(38, 10))
+    large = (5 + np.random.default_rng(0).normal(size=3)) * 1e17
+    table = table_of("t", {"x": large, "code": decimals}, 3)
+    assert parse_categories(table, "code").labels[:2] == ["0", "10"]
+    assert_array_equal(values(table), large)
+
+
+@pytest.mark.parametrize(
+    "years",
+    [(1940, 1999), (1955, 2008), (2015, 2031), (1995, 2005), (1941, 1949), (1925, 2012)],
+)
+def test_two_digit_years_stay_together(years):
+    cells = [f"12/31/{year % 100:02}" for year in range(years[0], years[1] + 1)]
+    found = infer_type(column(cells), "x")
+    assert [*values(column(cells), found)[[0, -1]]] == [moment(year, 12, 31) for year in years]
+    assert values(column(cells[:1]), found) == [moment(years[0], 12, 31)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "labels"),
+    [
+        (["AA"] * 60 + ["Aa"] * 30 + [" Aa", "aa"], ["AA", "Aa", "aa"]),
+        (["mW", "MW", "kW"] * 20 + ["KW"], ["mW", "MW", "kW"]),
+        (["NY"] * 200 + ["ny"] * 6, ["NY"]),
+        (["Male", "Male", "male", "F", "F", "f"] * 20, ["Male", "F"]),
+    ],
+)
+def test_letter_case_tells_common_codes_apart_but_not_slips_or_words(cells, labels):
+    table = column(cells)
+    assert parse_column(table, "x", infer_type(table, "x")).labels == labels
+
+
 def test_missing_markers():
     table = column(["1", "?", "-999.00", "Unknown"], missing=("?", "-999", "unknown"))
     assert_array_equal(values(table), [1, nan, nan, nan])
@@ -199,7 +302,7 @@ def test_forced_kinds():
 def test_types_round_trip_through_json():
     found = infer_type(column(["1,5 €"]), "x")
     assert found == ColumnType("number", decimal=",", unit="€")
-    assert ColumnType(**json.loads(json.dumps(dataclasses.asdict(found)))) == found
+    assert TypeAdapter(ColumnType).validate_json(json.dumps(asdict(found))) == found
 
 
 @settings(max_examples=300, derandomize=True, deadline=None, database=None)

@@ -147,7 +147,6 @@ def test_awkward_tables(content, expected):
         ("a,b,c\n1,2,3\n1,230,1,\n4,5,6\n", r":3\n.*4 fields"),
         ('a,b\n1,2\n3,"x\n5,y\n', r":3\n.*never closed"),
         ("5.1,3.5,setosa\n4.9,3.0,setosa\n", "dataset.names"),
-        ("a,b\nx,1\ny,2\nTotal,3\n", "row of totals"),
         (CLEAN.encode("cp1252"), r":2\n.*dataset.encoding"),
         (CLEAN.encode("utf-16"), "dataset.encoding"),
         (bytes(range(256)) * 4, "binary|dataset.encoding"),

@@ -44,7 +44,7 @@ def left_out(columns, target=NOISE, kinds=None):
         ("token", [f"X{n}" for n in COUNTER], "id"),
         ("comment", [f"remark number {n}" for n in COUNTER], "text"),
         ("same", [5] * ROWS, "constant"),
-        ("spelt", ["a", "A "] * (ROWS // 2), "constant"),
+        ("spelt", ["red", "Red "] * (ROWS // 2), "constant"),
         ("nothing", ["NA", None] * (ROWS // 2), "empty"),
         ("ticked", ["x", None] * (ROWS // 2), None),
         ("weight", B, None),
@@ -70,6 +70,11 @@ def test_a_rare_value_in_a_long_table_is_not_a_constant():
     rare = np.zeros(90_000)
     rare[training_rows(len(rare))[7]] = 1
     assert left_out({"rare": rare}, np.resize(NOISE, len(rare))) == {}
+
+
+def test_names_that_repeat_in_a_long_table_are_a_category():
+    shops = [f"shop {n}" for n in np.random.default_rng(0).integers(9_800, size=40_000)]
+    assert left_out({"shop": shops}, np.resize(NOISE, len(shops))) == {}
 
 
 def test_listed_kinds_are_never_left_out():

@@ -126,7 +126,9 @@ def _finished(
                 observer.started(run)
                 return True
             config = trial.config.changed("fit", threads=run.record.settings["fit"]["threads"])
-            experiment = set_up(config, dataset, engine, options.cores, trial.split())
+            experiment = set_up(
+                config, dataset, engine, options.cores, trial.split(), earlier=run.record
+            )
             take_up(run, experiment, engine, options, observer)
     except InputError:  # it is damaged or taken, and a new run will do as well
         return False

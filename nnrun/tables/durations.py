@@ -1,0 +1,76 @@
+"""Lengths of time and times of day, as seconds. A time of day counts from midnight."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from statistics import median
+
+SECONDS_IN = {
+    word: seconds
+    for words, seconds in {
+        "week weeks": 604_800,
+        "d day days": 86_400,
+        "h hr hrs hour hours": 3_600,
+        "m min mins minute minutes": 60,
+        "s sec secs second seconds": 1,
+        "ms milliseconds": 1e-3,
+        "us microseconds": 1e-6,
+        "ns nanoseconds": 1e-9,
+    }.items()
+    for word in words.split()
+}
+MINUTES_FIRST = "m:s"  # the unit of a column in which 3:45 is under four minutes
+
+_TERM = re.compile(r"(\d+(?:[.,]\d+)?(?:e[-+]\d+)?) ?([a-z]+)\.?(?:,? and |,? ?)")
+_TERMS = re.compile(f"(?:{_TERM.pattern})+")
+_ISO = re.compile(r"p(?=t|\d+d)([\d.,]+d)?(?:t((?:[\d.,]+[hms])+))?")
+_CLOCK = re.compile(
+    r"(?:(?P<days>\d+)(?: ?d(?:ays?)?,? \+?|\.(?=\d\d:\d\d:)))?"
+    r"(?P<first>\d{1,4})(?::(?P<second>[0-5]\d))?(?::(?P<third>[0-5]\d))?(?P<fraction>[.,]\d+)?"
+    r" ?(?P<half>[ap](?=\.?m))?(?(half)\.?m\.?)"
+)
+
+
+def read_duration(text: str, minutes_first: bool = False) -> float | None:
+    """`1h 25m`, `PT85M`, `01:25:00`, `1:25 am`, and what Python and pandas print."""
+    text = " ".join(text.lower().split())
+    sign, text = (-1, text[1:]) if text.startswith("-") else (1, text)
+    if (clock := _CLOCK.fullmatch(text)) and (clock["second"] or clock["half"]):
+        return _clock_seconds(clock, sign, minutes_first)
+    if iso := _ISO.fullmatch(text):
+        text = "".join(iso.groups(""))
+    text = re.sub(r"^(\d+h ?[0-5]\d)$", r"\1m", text)
+    terms = _TERM.findall(text) if len(text) < 100 and _TERMS.fullmatch(text) else []
+    sizes = [SECONDS_IN.get(word, 0) for _, word in terms]
+    if not terms or 0 in sizes or sizes != sorted(set(sizes), reverse=True):
+        return None
+    return sign * sum(float(amount.replace(",", ".")) * SECONDS_IN[word] for amount, word in terms)
+
+
+def has_minutes_first(texts: Iterable[str]) -> bool:
+    """Whether a column's `45:10` is minutes and seconds, as in a race, or hours and minutes."""
+    short, others = [], []
+    for text in texts:
+        as_hours, as_minutes = read_duration(text), read_duration(text, minutes_first=True)
+        if as_hours != as_minutes:
+            short.append(abs(as_minutes or 0))
+        elif as_hours:
+            others.append(abs(as_hours))
+    if short and others:  # whichever keeps the column together
+        return median(short) * 60**0.5 > median(others)
+    return 25 * 60 <= max(short, default=0) < 100 * 60  # past any time of day
+
+
+def _clock_seconds(clock: re.Match[str], sign: int, minutes_first: bool) -> float | None:
+    first, second, third = (int(clock[part] or 0) for part in ("first", "second", "third"))
+    fraction = float((clock["fraction"] or "0").replace(",", "."))
+    if clock["half"]:
+        if first > 12:
+            return None
+        first = first % 12 + 12 * (clock["half"] == "p")
+    elif not clock["third"] and not clock["days"] and (minutes_first or clock["fraction"]):
+        first, second, third = 0, first, second
+    seconds = first * 3600 + second * 60 + third + fraction
+    # In "-1 days +23:00:00" the sign belongs to the days alone.
+    return sign * int(clock["days"]) * 86_400 + seconds if clock["days"] else sign * seconds

@@ -1,0 +1,128 @@
+"""Splits text into rows with Python's `csv`, and finds the quotes that would swallow rows.
+
+A stray quote makes one cell of all that lies between it and the next quote, wherever that is.
+So each cell that spans lines has to show that it was meant.
+"""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+from nnrun.errors import InputError, refusal
+from nnrun.tables.header import HEAD_ROWS
+from nnrun.tables.resemblance import Resemblance
+
+SPACES = " "  # as a separator, any run of spaces and tabs
+
+_MAX_CELL_BYTES = 1 << 24
+_TELLING_CELLS = 4  # of hidden rows, too many to look right by chance
+_TELLING_LINES = 10  # likewise, where no column has a look of its own
+_CLOSE_IT = 'Close or remove it; a quote that belongs to the text is written "" inside quotes.'
+
+
+class Record(NamedTuple):
+    """The fields of a row, and the lines of the text (from 1) on which it starts and ends."""
+
+    fields: list[str]
+    line: int
+    last_line: int
+
+
+class Splitter:
+    def __init__(self, source: str, separator: str, padded: bool = True) -> None:
+        self._source, self._separator = source, separator
+        self._padded = padded or separator == SPACES
+        self._has_paragraphs = False  # whether the file has cells that surely span lines
+
+    def split(
+        self, lines: list[str], lines_above: int = 0, more: Callable[[], str] = str
+    ) -> Iterator[Record]:
+        """The rows that begin in `lines`, which grows by `more` while a quoted cell goes on."""
+
+        def supply() -> Iterator[str]:
+            yield from lines
+            while line := more():
+                lines.append(line)
+                yield line
+
+        reader, line = self._reader(supply()), 1
+        try:
+            while line <= len(lines):
+                yield Record(next(reader), line, reader.line_num)
+                line = reader.line_num + 1
+        except csv.Error:
+            raise self._stray(lines_above + line, "is never closed") from None
+
+    def check_quotes(
+        self, records: Sequence[Record], lines: list[str], lines_above: int, width: int
+    ) -> list[int]:
+        """Refuses stray quotes. Returns the first lines of the cells that are merely doubtful."""
+        spanning = [
+            each
+            for each in records
+            # A quote that is left open on the last line takes in only the line's end.
+            if each.line < each.last_line or (each is records[-1] and "\n" in "".join(each.fields))
+        ]
+        if not spanning:
+            return []
+        whole = (each.fields for each in records if each.line == each.last_line)
+        usual = Resemblance([*islice(whole, HEAD_ROWS)])
+        doubtful, weak = [], []
+        for record in spanning:
+            self._require_sound(record, lines, lines_above)
+            hidden = self._hidden_rows(record.fields, width)
+            opened = {at for at, field in enumerate(record.fields) if "\n" in field and width > 1}
+            familiar, strange = usual.judge(
+                (at, cell) for row in hidden for at, cell in enumerate(row) if at not in opened
+            )
+            if not hidden or len(strange) > len(familiar) / 4:
+                self._has_paragraphs = True
+            elif len(familiar) >= _TELLING_CELLS or (width > 1 and len(hidden) >= _TELLING_LINES):
+                raise self._swallowing(record, lines_above)
+            elif familiar:
+                weak.append(record)
+            if hidden:
+                doubtful.append(lines_above + record.line)
+        if weak and not self._has_paragraphs:
+            raise self._swallowing(weak[0], lines_above)
+        return doubtful
+
+    def _reader(self, lines: Iterator[str], strict: bool = False) -> Any:
+        csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_BYTES))
+        if self._separator == SPACES:
+            lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+        return csv.reader(
+            lines, delimiter=self._separator, skipinitialspace=self._padded, strict=strict
+        )
+
+    def _require_sound(self, record: Record, lines: list[str], above: int) -> None:
+        """A quote that was meant closes at the end of a cell."""
+        text = "".join(lines[record.line - 1 : record.last_line])
+        if '" ' in text and self._separator != SPACES:
+            text = re.sub(f'" +(?=[{re.escape(self._separator)}\n])', '"', text)
+        try:
+            next(self._reader(iter([text]), strict=True))
+        except csv.Error as error:
+            if "end of data" in str(error):
+                raise self._stray(above + record.line, "is never closed") from None
+            raise self._swallowing(record, above) from None
+
+    def _hidden_rows(self, fields: list[str], width: int) -> list[list[str]]:
+        """The rows that the cells that span lines would be without their quotes, if they fit."""
+        text = self._separator.join(field if "\n" in field else "?" for field in fields)
+        separator = None if self._separator == SPACES else self._separator
+        rows = [line.split(separator) for line in text.split("\n") if line.strip()]
+        fitting = [row for row in rows if len(row) == width]
+        return fitting if len(fitting) > max(1, 0.8 * len(rows)) else []
+
+    def _swallowing(self, record: Record, lines_above: int) -> InputError:
+        until = lines_above + record.last_line
+        cause = f"makes one cell of all the rows down to line {until:,}"
+        return self._stray(lines_above + record.line, cause)
+
+    def _stray(self, line: int, cause: str) -> InputError:
+        return refusal(f"{self._source}:{line}", f'A quote (") opens here and {cause}. {_CLOSE_IT}')
