@@ -1,7 +1,7 @@
 """Reads CSV, TSV and space-aligned text, a block at a time.
 
-Arrow parses the blocks in which each line is a row. Any other block goes to Python's `csv`, which
-knows the line of each row.
+Arrow parses the regular blocks. A block that it cannot take, or whose quotes are not all in order,
+goes to Python's `csv`, which either makes sense of it or knows the line at fault.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from pyarrow import csv as arrow_csv
 from nnrun.errors import Problem
 from nnrun.tables.cells import is_blank
 from nnrun.tables.decoding import TextReader
-from nnrun.tables.header import extent
+from nnrun.tables.header import HEAD_ROWS, extent
 from nnrun.tables.layout import Layout, is_row
 from nnrun.tables.raw import Batch
 from nnrun.tables.records import SPACES, Record, Splitter
@@ -34,21 +34,52 @@ def delimited_cells(head: bytes, reader: TextReader, layout: Layout) -> Iterator
     block += reader.read(BLOCK_BYTES)
     while block:
         block += b"\n" * (not block.endswith(b"\n"))
-        if (cells := _parse_regular(block, layout)) is not None:
-            filled = _without_blank_rows(cells)
-            yield Batch(filled, separator=layout.separator, empty_rows=len(cells) - len(filled))
-        else:
+        cells, doubtful = _parse_regular(block, layout), []
+        if b'"' in block and (cells is None or any(map(_has_line_breaks, cells.columns))):
+            block, is_sound = splitter.close_quotes(block, lambda: reader.read(0))
+            cells = _parse_regular(block, layout) if is_sound else None
+            if cells is not None and (telling := _telling_records(cells, block, layout)):
+                doubtful = splitter.find_hidden_rows(telling, lines_above, len(layout.names))
+            else:
+                cells = None
+        if cells is None:
             lines = io.StringIO(block.decode()).readlines()
             records = [*splitter.split(lines, lines_above, lambda: reader.read(0).decode())]
             doubtful = splitter.check_quotes(records, lines, lines_above, layout.field_count)
             batch = _from_records(records, lines_above, reader.source, layout)
-            yield batch._replace(doubtful_lines=doubtful)
+        else:
+            filled = _without_blank_rows(cells)
+            batch = Batch(filled, separator=layout.separator, empty_rows=len(cells) - len(filled))
+        yield batch._replace(doubtful_lines=doubtful)
         lines_above = reader.lines_read
         block = reader.read(BLOCK_BYTES)
 
 
+def _telling_records(cells: pa.Table, block: bytes, layout: Layout) -> list[Record]:
+    """The rows with enough separators in quotes to hide a row, and some others to judge them by.
+
+    There are none if `cells` does not show the text: it lacks blank lines, and trailing separators.
+    """
+    breaks, separators = np.zeros((2, len(cells)), np.int64)
+    for column in filter(_has_line_breaks, cells.columns):
+        breaks += pc.count_substring(column, "\n").fill_null(0).to_numpy()
+        separators += pc.count_substring(column, layout.separator).fill_null(0).to_numpy()
+    last_lines = np.cumsum(breaks + 1)
+    if last_lines[-1] != block.rstrip(b"\n").count(b"\n") + 1 or layout.field_count > len(
+        layout.names
+    ):
+        return []
+    is_picked = (breaks > 0) & (separators >= layout.field_count - 1)
+    is_picked[np.flatnonzero(breaks == 0)[:HEAD_ROWS]] = is_picked[breaks.argmax()] = True
+    columns = (column.fill_null("").to_pylist() for column in cells.filter(is_picked).columns)
+    ends = zip(
+        (last_lines - breaks)[is_picked].tolist(), last_lines[is_picked].tolist(), strict=True
+    )
+    return [Record([*row], *end) for row, end in zip(zip(*columns, strict=True), ends, strict=True)]
+
+
 def _parse_regular(block: bytes, layout: Layout) -> pa.Table | None:
-    """The cells of a block in which every line has the usual fields, or else None."""
+    """The cells of a block in which every row has the usual fields, or else None."""
     has_quotes = b'"' in block
     if has_quotes and (layout.padded or layout.separator == SPACES):
         return None
@@ -72,8 +103,6 @@ def _parse_regular(block: bytes, layout: Layout) -> pa.Table | None:
             ),
         )
     except pa.ArrowInvalid:
-        return None
-    if has_quotes and any(map(_has_line_breaks, cells.columns)):
         return None
     columns, beyond = cells.columns[: len(layout.names)], cells.columns[len(layout.names) :]
     if any(column.null_count < len(column) for column in beyond):

@@ -12,6 +12,9 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from nnrun.errors import InputError, refusal
 from nnrun.tables.header import HEAD_ROWS
 from nnrun.tables.resemblance import Resemblance
@@ -19,6 +22,7 @@ from nnrun.tables.resemblance import Resemblance
 SPACES = " "  # as a separator, any run of spaces and tabs
 
 _MAX_CELL_BYTES = 1 << 24
+_LINES_AHEAD = 1_000  # a longer cell at the end of a block is left to `split`
 _TELLING_CELLS = 4  # of hidden rows, too many to look right by chance
 _TELLING_LINES = 10  # likewise, where no column has a look of its own
 _CLOSE_IT = 'Close or remove it; a quote that belongs to the text is written "" inside quotes.'
@@ -57,23 +61,44 @@ class Splitter:
         except csv.Error:
             raise self._stray(lines_above + line, "is never closed") from None
 
+    def close_quotes(self, block: bytes, more: Callable[[], bytes]) -> tuple[bytes, bool]:
+        """The block up to the end of its last row, and whether all its quotes are in order."""
+        if self._padded:
+            return block, False
+        end = f"\\x{ord(self._separator):02x}\\n"
+        sound = f'^(?:(?:"(?:[^"]|"")*"|[^"{end}][^{end}]*|)[{end}])*$'
+        for _ in range(2):
+            if pc.match_substring_regex(pa.array([block]), sound)[0].as_py():
+                return block, True
+            lines = []
+            for line in islice(iter(more, b""), _LINES_AHEAD):
+                lines.append(line.removesuffix(b"\n") + b"\n")
+                if line.count(b'"') % 2:
+                    break
+            block += b"".join(lines)
+        return block, False
+
     def check_quotes(
         self, records: Sequence[Record], lines: list[str], lines_above: int, width: int
     ) -> list[int]:
-        """Refuses stray quotes. Returns the first lines of the cells that are merely doubtful."""
-        spanning = [
-            each
-            for each in records
+        """`find_hidden_rows`, for text whose quotes may be out of order."""
+        for record in records:
             # A quote that is left open on the last line takes in only the line's end.
-            if each.line < each.last_line or (each is records[-1] and "\n" in "".join(each.fields))
-        ]
-        if not spanning:
+            is_open = record is records[-1] and "\n" in "".join(record.fields)
+            if is_open or record.line < record.last_line:
+                self._require_sound(record, lines, lines_above)
+        return self.find_hidden_rows(records, lines_above, width)
+
+    def find_hidden_rows(
+        self, records: Sequence[Record], lines_above: int, width: int
+    ) -> list[int]:
+        """Refuses quotes that swallow rows. Returns the lines of those that merely might."""
+        if not (spanning := [each for each in records if each.line < each.last_line]):
             return []
         whole = (each.fields for each in records if each.line == each.last_line)
         usual = Resemblance([*islice(whole, HEAD_ROWS)])
         doubtful, weak = [], []
         for record in spanning:
-            self._require_sound(record, lines, lines_above)
             hidden = self._hidden_rows(record.fields, width)
             opened = {at for at, field in enumerate(record.fields) if "\n" in field and width > 1}
             familiar, strange = usual.judge(

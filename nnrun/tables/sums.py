@@ -18,10 +18,10 @@ from nnrun.tables.raw import RawTable
 
 _TOTAL = (
     r"(?:sub|grand)?[- ]?(?:totals?|totale|totalt|totaal|totaux)|sum|somme|suma|soma|all|overall"
-    r"|\pL*(?:summe|gesamt|ergebnis)|razem|celkem|yhteensä|toplam|итого?|всего"
+    r"|[a-z]*(?:summe|gesamt|ergebnis)|razem|celkem|yhteensä|toplam|итого?|всего"
 )
-_MENTIONS_TOTAL = rf"(?:^|\PL)(?:{_TOTAL})(?:\PL|$)|[合小总總集][计計]|[합소총]계"
-_IS_SUMMARY = rf"^\W*(?:{_TOTAL}|average|avg|mean|[合总總][计計])\W*$"
+_MENTIONS_TOTAL = rf"(?:^|[^a-z])(?:{_TOTAL})(?:[^a-z]|$)|[合小总總集][计計]|[합소총]계"
+_IS_SUMMARY = rf"^ *(?:{_TOTAL}|average|avg|mean|[合总總][计計])[ :]*$"
 
 _COLUMNS_AT_EACH_END = 8
 _PROBE_ROWS = 2_000
