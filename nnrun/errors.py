@@ -31,7 +31,7 @@ class Remedy:
     def __str__(self) -> str:
         choices = [json.dumps(self.values, ensure_ascii=False)] if self.is_list else self.values
         words = [f"--set {shlex.quote(f'dataset.{self.setting}={each}')}" for each in choices]
-        return f"{self.text}\n  {'  or  '.join(words)}" if self.values else self.text
+        return f"{self.text}\n  " + "\nor\n  ".join(words) if self.values else self.text
 
 
 @dataclass(frozen=True)

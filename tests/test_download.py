@@ -15,6 +15,9 @@ BODIES = {
     "fragment": b"\xef\xbb\xbf\n <!-- gate -->\n<div>a,b\n1,2",
     "xml": b'<?xml version="1.0"?><Error>Denied</Error>',
     "plea": b"Please <a href=/login>log in</a>",
+    "json": b'{"error": "denied"}',
+    "pointer": b"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12345\n",
+    "half": gzip.compress(b"price,size\n" + b"1,2\n" * 999)[:-9],
     "wrong": gzip.compress(b"?"),
 }
 
@@ -68,6 +71,7 @@ def test_processes_started_together_share_one_download(spawn, server, config, tm
     [
         ("absent", "answered 404"),
         ("cut", "cut short"),
+        *((other, "not the table") for other in ("json", "pointer", "half")),
         *((status, f"answered {status}") for status in ("202", "206", "300")),
         *((page, "a web page") for page in ("page", "fragment", "xml", "plea")),
     ],

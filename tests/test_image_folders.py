@@ -50,7 +50,7 @@ def pictures(nnrun):
         (lambda levels: 16 * levels, 4095),
         (lambda levels: 257 * levels, 65535),
         (lambda levels: np.dstack([16 * levels] * 3), 4095),
-        (lambda levels: 29_000 + levels, 29_267),
+        (lambda levels: 29_000 + levels, 32_767),
     ],
     ids=["8 bits", "12 bits", "16 bits", "colour", "thermal"],
 )
@@ -58,12 +58,24 @@ def test_16_bit_images_are_scaled_by_a_stored_range(nnrun, pictures, convert, wh
     pictures(lambda levels: convert(levels).astype("uint16"))
     trained = nnrun(f"train p.yaml {QUICK}")
     assert trained.json["metrics"]["test"]["accuracy"] == 1
-    assert (
-        json.loads((trained.run / "preprocess.json").read_text())["inputs"]["deep_range"][1]
-        == white
-    )
+    assert json.loads((trained.run / "preprocess.json").read_text())["inputs"]["white"] == white
     (row,) = nnrun("predict p pictures/dark/0.png").rows
     assert (row["prediction"], row["flags"]) == ("dark", "")
+    if (levels := np.asarray(Image.open("pictures/dark/0.png"))).ndim == 2:
+        np.save("levels.npy", levels)
+        assert nnrun("predict p levels.npy").rows[0]["p_dark"] == row["p_dark"]
+
+
+def test_a_few_bright_pixels_of_a_16_bit_image_are_not_clipped(nnrun, pictures):
+    def spotted(levels):
+        image = np.full((40, 40), 120, "uint16")
+        image[9, 9] = 30_000 if levels.min() > 150 else 1_500
+        return image
+
+    pictures(spotted)
+    trained = nnrun("train p.yaml --json")
+    assert trained.json["metrics"]["test"]["accuracy"] == 1
+    assert (trained.run / "plots/samples.png").exists()
 
 
 def test_links_never_repeat_an_image(nnrun, pictures):
@@ -83,11 +95,26 @@ def test_links_never_repeat_an_image(nnrun, pictures):
     assert "Skipped 4 links" in data["notes"][0]
 
 
-@pytest.mark.parametrize("stray", ["test", "Test_Images", "val", "unlabeled", "backup/dark"])
+@pytest.mark.parametrize(
+    "stray", ["test", "Test_Images", "val", "valid", "seg_test", "unlabeled", "backup/dark"]
+)
 def test_images_that_are_set_aside_are_no_class(nnrun, pictures, stray):
     pictures()
     save(f"pictures/{stray}/a.png", np.zeros((8, 8), "uint8"))
+    save(f"pictures/{stray.replace('dark', 'light')}/b.png", np.zeros((8, 8), "uint8"))
     assert f"pictures/{stray.split('/')[0]}/ would be" in nnrun("check p.yaml", status=2).err
+
+
+@pytest.mark.parametrize(
+    "folders",
+    [["control", "test"], ["0/1", "0/2", "1/1", "1/2", "2/1"], ["test_tube", "cup", "jar"]],
+)
+def test_classes_that_only_look_set_aside(nnrun, pictures, folders):
+    for number in range(20):
+        save(f"pictures/{folders[number % len(folders)]}/{number}.png", np.full((8, 8), 9, "uint8"))
+    Path("p.yaml").write_text("dataset: {type: images, path: pictures}")
+    classes = nnrun("check p.yaml --json").json["data"]["classes"]
+    assert set(classes) == {folder.split("/")[0] for folder in folders}
 
 
 def test_a_train_is_a_class_and_a_test_folder_inside_is_not(nnrun, pictures):
@@ -111,7 +138,10 @@ def test_predict_reads_every_suffix_and_counts_the_rest(nnrun, pictures):
 def test_a_plot_never_replaces_a_training_image(nnrun, pictures):
     pictures()
     nnrun(f"train p.yaml p.yaml {QUICK}")
-    assert "would be lost" in nnrun("compare p --plot pictures/dark/0.png", status=2).err
+    Path("pictures/dark/0.png").rename("linked.png")
+    Path("pictures/dark/0.png").symlink_to("../../linked.png")
+    for name in ("pictures/dark/2.png", "pictures/dark/0.png", "linked.png"):
+        assert "would be lost" in nnrun(f"compare p --plot {name}", status=2).err
 
 
 @pytest.mark.parametrize(

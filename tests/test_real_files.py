@@ -20,7 +20,7 @@ def settings_in(message):
     """The first choice of each `--set` line, as it would be pasted."""
     return [
         word
-        for line in re.findall(r"^ +(--set .*)", message, re.M)
+        for line in re.findall(r"(?<!or)\n +(--set .*)", message)
         for word in shlex.split(line)[:2]
     ]
 
@@ -39,7 +39,16 @@ def test_output_never_replaces_data(nnrun, spawn, shop, config):
     shop[:5].to_parquet("new.parquet")
     Path("link.csv").symlink_to("shop.csv")
     os.link("new.csv", "hard.csv")
-    kept = ["shop.csv", "held.csv", "other.csv", "link.csv", "hard.csv", "new.parquet"]
+    Path("ragged.csv").write_text(Path("new.csv").read_text() + "1,2\n")
+    kept = [
+        "ragged.csv",
+        "shop.csv",
+        "held.csv",
+        "other.csv",
+        "link.csv",
+        "hard.csv",
+        "new.parquet",
+    ]
     for name in [*kept, run / "predictions.csv"]:
         before = Path(name).read_bytes()
         for reference in ("shop", "moved"):

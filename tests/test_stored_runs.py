@@ -87,6 +87,13 @@ def test_a_study_is_shown_and_its_trials_are_reused(nnrun, command):
     assert sorted(Path().rglob("run.json")) == runs
 
 
+def test_a_marker_that_an_old_model_learnt_as_a_value_stays_one(nnrun):
+    points = pd.read_parquet("data/new_points.parquet").assign(a=-999.9)
+    points.astype({"a": "float32"}).to_parquet("marked.parquet")
+    rows = nnrun("predict sweep marked.parquet --set dataset.missing=-999.9").rows
+    assert {row["flags"] for row in rows} == {"range:a"}
+
+
 def test_runs_are_listed_compared_and_exported(nnrun):
     assert [line["status"] for line in nnrun("runs --json").lines].count("complete") == 6
     assert [line["same_rows"] for line in nnrun("compare sweep --json").lines] == [True, True]

@@ -32,7 +32,7 @@ def compare(
 ) -> None:
     """Show how runs differ in settings and scores, and whether a gap is more than noise."""
     from nnrun.cli import study_views
-    from nnrun.workflows.overwriting import protect_runs
+    from nnrun.workflows.overwriting import protect
     from nnrun.workflows.trials import compare as workflow
     from nnrun.workflows.trials.study_tables import csv_text
 
@@ -42,7 +42,7 @@ def compare(
         raise refusal(f"--plot {plot}", "The plot is a PNG file. End its name in .png.")
     runs = workflow.gather_runs(references, out)
     if plot:
-        protect_runs(plot, runs)
+        protect(plot, runs, out)
     comparison = workflow.compare(runs, metric)
     ranked = list(enumerate(comparison.groups, 1))
     if as_json:

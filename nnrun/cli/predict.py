@@ -51,8 +51,8 @@ def predict(
     """Predict with a trained run. With no input on a terminal, ask for values."""
     from nnrun.cli.inputs import opened, parse_row, reading_options, streaming
     from nnrun.runs.finding import find_run
-    from nnrun.workflows import overwriting
     from nnrun.workflows.networks import open_predictor
+    from nnrun.workflows.overwriting import protect
     from nnrun.workflows.predict import check_output
     from nnrun.workflows.sources import record_examples
 
@@ -62,15 +62,13 @@ def predict(
     paths = [] if rows else inputs or [Path("-")]
     if output:
         check_output(output)
-        overwriting.protect_inputs(output, opened(paths))
     found = find_run(run, out)
     predictor = open_predictor(found, session.engine, threshold)
     preprocessor = predictor.preprocessor
     reading = reading_options(preprocessor, assignments)
     if output:
-        overwriting.protect_runs(output, [found])
         columns = [*getattr(preprocessor.inputs, "required", ())]
-        overwriting.protect_tables(output, columns, reading, out)
+        protect(output, [found], out, opened(paths), columns, reading)
     if rows:
         examples = record_examples(preprocessor, [*map(parse_row, rows)], "--row", reading)
         _write(session, predictor, [examples], output, as_json)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,9 +15,6 @@ from nnrun.errors import refusal
 from nnrun.files import replacing, writing
 
 _CONNECT_SECONDS, _SILENCE_SECONDS = 5, 15
-# After a BOM or spaces. A header such as <DATE>,<OPEN> has a separator after its first name.
-_MARKUP = re.compile(rb"[\s\xef\xbb\xbf]*<(?![^<>]*>[,;\t|])[a-zA-Z!?]")
-_TAG = re.compile(rb"</?(?:html|body|br|p|b|a|div|h1)\b", re.IGNORECASE)
 
 
 def download(
@@ -26,8 +22,9 @@ def download(
     path: Path,
     place: str,
     progress: DownloadProgress,
-    is_intact: Callable[[Path], bool] = lambda _: True,
+    fault_in: Callable[[Path], str | None],
 ) -> None:
+    """`fault_in` says why what arrived is not the file, such as a page that asks for a login."""
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_name(f".{path.name}.lock")):
@@ -35,9 +32,7 @@ def download(
                 return
             with replacing(path) as partial:
                 fault = _fetch(url, partial, lambda done, total: progress(path.name, done, total))
-                if not fault and not is_intact(partial):
-                    fault = "what arrived has the wrong checksum"
-                if fault:
+                if fault := fault or fault_in(partial):
                     raise refusal(
                         place,
                         f"Cannot download {url}: {fault}.\nFetch the file yourself and save it as "
@@ -51,11 +46,18 @@ def _fetch(url: str, path: Path, progress: Callable[[int, int | None], None]) ->
     import requests
 
     answers: list[requests.Response] = []
+
+    def note(answer: requests.Response, **_: object) -> None:
+        answers.append(answer)
+        if not answer.headers.get("Content-Length", "0").isdecimal():  # pooch would stumble
+            del answer.headers["Content-Length"]
+
     fetch = pooch.HTTPDownloader(
         progressbar=_Meter(progress),
         chunk_size=1 << 16,
         timeout=(_CONNECT_SECONDS, _SILENCE_SECONDS),
-        hooks={"response": lambda answer, **_: answers.append(answer)},
+        hooks={"response": note},
+        headers={"Accept-Encoding": "identity"},  # a compressed stream can end early unnoticed
     )
     try:
         with suppress(requests.HTTPError):
@@ -69,13 +71,7 @@ def _fetch(url: str, path: Path, progress: Callable[[int, int | None], None]) ->
     answer = answers[-1]  # after any redirects
     if answer.status_code != HTTPStatus.OK:  # 202, 206 and 300 are no errors, and not the file
         return f"the server answered {answer.status_code} {answer.reason}"
-    with path.open("rb") as file:
-        start = file.read(4096)
-    # Some servers call every file HTML, so the label alone proves nothing.
-    is_called_page = "html" in answer.headers.get("Content-Type", "")
-    if _MARKUP.match(start) or (is_called_page and _TAG.search(start.partition(b"\n")[0])):
-        return "the server sent a web page instead of the file"
-    return None if start.strip() else "the server sent an empty file"
+    return None
 
 
 @dataclass

@@ -46,7 +46,10 @@ def load_fashion_mnist(folder: Path, url: str, place: str, progress: DownloadPro
         path = folder / f"{name}-ubyte.gz"
         if not path.is_file():
             address = f"{url.rstrip('/')}/{path.name}"
-            download(address, path, place, progress, lambda got: bool(_verified(got, name)))
+            wrong = "what arrived has the wrong checksum"
+            download(
+                address, path, place, progress, lambda got: None if _verified(got, name) else wrong
+            )
         if not (verified := _verified(path, name)):
             raise refusal(
                 path, "This file is damaged: its checksum is wrong. Delete or replace it."

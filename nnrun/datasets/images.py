@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,10 +23,11 @@ if TYPE_CHECKING:
     from nnrun.config.schema import Config, Images
 
 _LONGEST_DEFAULT_SIDE = 64
-_SUFFIX = r"(?: ?(?:set|data|dataset|images|imgs?|photos|\d+))*"
-_HELD_OUT = re.compile(rf"(?:test|testing|val|validation|eval|hold ?out|unlabell?ed){_SUFFIX}")
-# These are classes too, beside "bus" or "invalid".
-_ANY_PART = re.compile(rf"{_HELD_OUT.pattern}|(?:train|training|valid|dev){_SUFFIX}")
+_FILLER = r"(?:set|data|dataset|images|imgs?|photos|seg|public|private|final|to|stg\d|\d+|[a-z])"
+_PART = rf"(?:{_FILLER} )*(?:{{}})(?:\d+|set|data)?(?: {_FILLER})*"
+_ASIDE = "tests?|testing|val|validation|eval|evaluation|hold ?out|unlabell?ed|unsorted|pred|predict"
+_HELD_OUT = re.compile(_PART.format(_ASIDE))
+_ANY_PART = re.compile(_PART.format(f"{_ASIDE}|train|training|valid|dev"))
 
 
 @dataclass
@@ -42,8 +44,11 @@ class Listing:
             ("file", "beside the images"): self.others,
             ("link", "to what is read under another name"): self.repeats,
         }
+        # The commonest kind of file is the one that may be missed, as with photos in HEIC.
+        kinds = Counter(path.suffix.lower() for path in self.others)
         return [
-            f"Skipped {counted(len(paths), noun)} {why}, such as {file_text(min(paths))}."
+            f"Skipped {counted(len(paths), noun)} {why}, such as "
+            f"{file_text(max(paths, key=lambda path: kinds[path.suffix.lower()]))}."
             for (noun, why), paths in skipped.items()
             if paths
         ]
@@ -63,16 +68,21 @@ def list_files(folder: Path, without: Path | None = None) -> Listing:
             (listing.images if path.suffix.lower() in suffixes() else listing.others).append(path)
             return
         for name in sorted(os.listdir(path)):  # noqa: PTH208 - names sort faster than paths
-            if not name.startswith((".", "__MACOSX")):
+            if not name.startswith((".", "__MACOSX", "@eaDir")):
                 if (below := path / name).is_symlink():
                     links.append(below)
                 else:
                     visit(below, real / name)
 
     if folder.is_dir():
-        seen.update(folder.resolve().parents)  # a link up the tree would bring in all beside it
+        above = folder.resolve().parents
         for link in links:
-            visit(link, Path(os.path.realpath(link)))
+            real = Path(os.path.realpath(link))
+            # A link up the tree would bring in all that lies beside its own folder.
+            if link != folder and real in [*link.parent.resolve().parents, *above]:
+                listing.repeats.append(link)
+            else:
+                visit(link, real)
     listing.images.sort()
     return listing
 
@@ -149,11 +159,18 @@ def _require_classes(folder: Path, subfolders: set[tuple[str, ...]], place: str)
             f"The folders in {folder} ({listed([*words])}) are parts of a split, not classes. "
             "Point `path` at the train folder, and `test_path` at the test folder.",
         )
-    # Whatever its name, a folder that holds the other classes again is not one of them.
-    nesting = {
-        parts[0] for parts in subfolders if parts[1:] and parts[1] in words.keys() - {parts[0]}
-    }
-    if strays := [name for name in words if _HELD_OUT.fullmatch(words[name]) or name in nesting]:
+    # A folder that holds most other classes again is none of them, unless all folders are so.
+    inner = Counter(outer for outer, name in {p[:2] for p in subfolders if p[1:]} if name in words)
+    nesting = [name for name, count in inner.items() if count > (len(words) - 1) / 2]
+    strays = nesting if len(inner) < len(words) / 2 else []
+    if len(words) > 2:  # beside a single other, as with "control", "test" can only be a class
+        has_invalid = any(re.fullmatch(r"(?:in|non|not) ?valid", each) for each in words.values())
+        strays += [
+            name
+            for name, each in words.items()
+            if _HELD_OUT.fullmatch(each) or (each == "valid" and not has_invalid)
+        ]
+    if strays := sorted({*strays}):
         named = listed([f"{file_text(folder / name)}/" for name in strays])
         raise refusal(
             place,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
@@ -10,9 +11,9 @@ from typing import Any
 from nnrun.config.schema import Config, Table
 from nnrun.datasets.download import download
 from nnrun.datasets.examples import Dataset, DownloadProgress, Examples, fingerprint
-from nnrun.errors import Problems, refusal, suggest
+from nnrun.errors import InputError, Problems, refusal, suggest
 from nnrun.limits import require_memory
-from nnrun.tables.categories import cased_keys
+from nnrun.tables.categories import cased_keys, common_spellings
 from nnrun.tables.columns import MISSING_WORDS, infer_type, parse_categories, parse_numbers
 from nnrun.tables.diagnosis import diagnosing
 from nnrun.tables.raw import RawTable, ReadOptions
@@ -41,7 +42,13 @@ def load_table(config: Config, source: Table, progress: DownloadProgress) -> Dat
         if not source.path.name.lower().removesuffix(".gz").endswith(_DOWNLOAD_SUFFIXES):
             message = f"A download is saved only as a table: {', '.join(_DOWNLOAD_SUFFIXES)}."
             raise refusal(config.place("dataset.path"), f"{message} Change the name's ending.")
-        download(source.url, source.path, config.place("dataset.url"), progress)
+        download(
+            source.url,
+            source.path,
+            config.place("dataset.url"),
+            progress,
+            partial(_fault_in, source),
+        )
     with diagnosing_tables(config):
         pool, test = _read_both(config, source, read_options(vars(source)))
     if test and test.cells.equals(pool.cells):
@@ -70,6 +77,19 @@ def load_table(config: Config, source: Table, progress: DownloadProgress) -> Dat
         exact_labels=source.match_case or _differ_in_case_alone(pool, targets[0]),
         notes=[*pool.notes, *(test.notes if test else ())],
     )
+
+
+def _fault_in(source: Table, download: Path) -> str | None:
+    """A download is the table if it reads as one, with the target among its columns."""
+    try:
+        read_table(download, read_options(vars(source)), source.target).require(source.target)
+    except InputError as error:
+        with download.open("rb") as file:
+            if re.search(rb"<(?:!doctype|\?xml|html|body|div|a href)", file.read(4096), re.I):
+                return "the server sent a web page instead of the file"
+        cause = str(error).replace(str(download), source.path.name).removesuffix(".")
+        return f"what arrived is not the table.\n{cause}"
+    return None
 
 
 def diagnosing_tables(config: Config) -> AbstractContextManager[None]:
@@ -113,11 +133,12 @@ def _is_classes(source: Table, table: RawTable, name: str) -> bool:
 
 
 def _differ_in_case_alone(table: RawTable, name: str) -> bool:
-    """Whether merging the spellings of a target, such as AA, Aa and aa, would leave one class."""
+    """Whether a target is like AA, Aa and aa. Two spellings beside other labels are one class."""
     head = table.select([name]).sample(1_000)
-    return len({*parse_categories(head, name).keys} - MISSING_WORDS) == 1 and bool(
-        cased_keys(head, name)
-    )
+    if not (cased := cased_keys(head, name)):
+        return False
+    is_all = {*parse_categories(head, name).keys} - MISSING_WORDS == {cased[0]}
+    return is_all or any(len(each) > 2 for each in common_spellings(head, name).values())
 
 
 def _read_both(

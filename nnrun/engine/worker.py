@@ -76,7 +76,7 @@ if __name__ == "__main__":
     # An orderly exit would abort over the listener's hold on standard input, and bury the cause.
     try:
         main()
-    except Exception:
+    except BaseException:
         traceback.print_exc()
     finally:
         os._exit(1)

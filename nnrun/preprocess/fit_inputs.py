@@ -9,7 +9,8 @@ import numpy as np
 
 from nnrun.datasets.arrays import check_inputs
 from nnrun.datasets.examples import Examples
-from nnrun.preprocess.depth import fit_deep_range, narrowed
+from nnrun.limits import BATCH_VALUES
+from nnrun.preprocess.depth import fit_white, on_8_bit_scale
 from nnrun.preprocess.features import DATE_PARTS, CategoryFeature, NumberFeature
 from nnrun.preprocess.inputs import (
     ArrayInputs,
@@ -92,12 +93,19 @@ def _fit_category(
 
 
 def fit_arrays(examples: Examples, settings: Preprocess) -> ArrayInputs:
-    deep_range = fit_deep_range(examples)
-    arrays = narrowed(examples, deep_range)
+    assert examples.arrays is not None
+    arrays, white = examples.arrays, fit_white(examples)
+    if examples.is_deep is not None:
+        arrays = (
+            on_8_bit_scale(arrays, examples.is_deep, white) if white else arrays.astype("uint8")
+        )
     check_inputs(arrays, examples.table.source)
     shape = arrays.shape[1:]
     are_pixels = arrays.dtype == np.uint8 and len(shape) >= 2 and int(arrays.max()) > 1
-    if are_pixels:
+    if white:
+        are_pixels, sample = True, arrays[:: 1 + arrays.size // BATCH_VALUES].ravel()
+        scalings = [fit_scaling(sample, settings.scale, settings.feature_range)]
+    elif are_pixels:
         step = rows_per_batch(8 * arrays[0].size)  # counting makes an int64 copy
         counts = np.sum(
             [
@@ -114,6 +122,4 @@ def fit_arrays(examples: Examples, settings: Preprocess) -> ArrayInputs:
             for index in range(shape[-1])
         ]
     means = row_means(arrays)
-    return ArrayInputs(
-        shape, are_pixels, scalings, float(means.min()), float(means.max()), deep_range
-    )
+    return ArrayInputs(shape, are_pixels, scalings, float(means.min()), float(means.max()), white)

@@ -17,7 +17,7 @@ from nnrun.datasets.examples import Examples
 from nnrun.datasets.parity import Encoding
 from nnrun.errors import Problems, refusal
 from nnrun.limits import BATCH_VALUES
-from nnrun.preprocess.depth import narrowed
+from nnrun.preprocess.depth import FULL_WHITE, on_8_bit_scale
 from nnrun.preprocess.features import CategoryFeature, Flags, NumberFeature, far_outside
 from nnrun.preprocess.scaling import Scaling
 from nnrun.tables.columns import ColumnType, parse_column
@@ -118,12 +118,13 @@ class ArrayInputs:
     low: float
     high: float
     """The range of a row's mean over the training rows."""
-    deep_range: tuple[int, int] | None = None
-    """The levels of a 16-bit image that are black and white. None if no training image had 16."""
+    white: int | None = None
+    """The level of a 16-bit image that counts as 255. None if no training image had 16."""
     form: Literal["array"] = "array"
 
     def encode(self, examples: Examples) -> Encoded:
-        arrays = self.conform(narrowed(examples, self.deep_range), examples.table.source)
+        assert examples.arrays is not None
+        arrays = self.conform(examples.arrays, examples.table.source, examples.is_deep)
         is_far = far_outside(row_means(arrays), self.low, self.high)
         flags = {"range:mean": is_far} if is_far.any() else {}
         if self.are_pixels:
@@ -146,9 +147,13 @@ class ArrayInputs:
             "Reshape it, with the rows along the first axis.",
         )
 
-    def conform(self, arrays: np.ndarray, source: object) -> np.ndarray:
+    def conform(self, arrays: np.ndarray, source: object, is_deep: np.ndarray | None) -> np.ndarray:
         check_inputs(arrays, source)
         arrays = self.as_rows(arrays, source)
+        if self.white:
+            return on_8_bit_scale(arrays, is_deep, self.white)
+        if is_deep is not None:  # among the held-out images alone
+            return on_8_bit_scale(arrays, is_deep, FULL_WHITE).astype(np.uint8)
         if not self.are_pixels or arrays.dtype == np.uint8:
             return arrays
         # Floats that are all 0 or 1 may be black and white on a scale of 0 to 1.

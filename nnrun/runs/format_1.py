@@ -8,8 +8,10 @@ _TYPE_FIELDS = ("kind", "decimal", "date_order", "unit")
 
 
 def column_type(fields: dict[str, Any]) -> dict[str, Any]:
-    """Of a column's type, format 1 knew these fields, and it read durations as ticks."""
-    return {name: fields[name] for name in _TYPE_FIELDS} | {"ticks": fields["kind"] == "number"}
+    """Of a column's type, format 1 knew these fields, and it took stored numbers literally."""
+    return {name: fields[name] for name in _TYPE_FIELDS} | {
+        "is_literal": fields["kind"] == "number"
+    }
 
 
 def preprocessing(content: dict[str, Any]) -> dict[str, Any]:

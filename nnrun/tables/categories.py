@@ -15,7 +15,9 @@ from nnrun.tables.raw import FRAME, RawTable, ReadOptions
 
 # Three zeros after a comma are left alone: "1,000" is seldom 1.
 _WHOLE_WITH_FRACTION = re.compile(r"(-?(?:0|[1-9][0-9]*))(?:\.0+|,00?|(?<=^0)e-[0-9]+)")
-_FEWEST_COMMON, _COMMON_SHARE = 5, 0.1
+_FEWEST_COMMON, _COMMON_SHARE = 5, 0.15
+# Short as they are, these are words and not codes.
+_WORDS = ({"no"}, {"ok"}, {"y", "n"}, {"m", "f"})
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,8 +88,8 @@ def common_spellings(table: RawTable, name: str) -> dict[str, list[str]]:
 def cased_keys(table: RawTable, name: str) -> tuple[str, ...]:
     """Case tells `AA` from `Aa`, but not in a column that has both `Male` and `MALE`."""
     groups = common_spellings(table, name)
-    is_careless = not table.options.match_case and any(map(_is_one_word, groups.values()))
-    return () if is_careless else tuple(sorted(groups))
+    has_words = any(map(_is_one_word, groups.values())) or any(w <= {*groups} for w in _WORDS)
+    return () if has_words and not table.options.match_case else tuple(sorted(groups))
 
 
 def _is_one_word(spellings: list[str]) -> bool:

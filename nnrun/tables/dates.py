@@ -65,15 +65,17 @@ def read_date(text: str, first_year: int = FIRST_YEAR) -> dict[str, float]:
 def choose_first_year(texts: Iterable[str]) -> int:
     """The `first_year` that keeps a column's years together, around their middle."""
     written = {year for text in texts for year, _, _ in _days_and_seconds(text)[0].values()}
-    if all(len(year) == 4 for year in written):
+    years = sorted((int(year) for year in written if len(year) == 2), key=lambda y: (y - 35) % 100)
+    if not years:
         return FIRST_YEAR
     # On a circle of a hundred years, the column starts after its widest gap.
-    years = sorted(
-        {int(year) % 100 for year in written}, key=lambda y: (y - _USUAL_YEAR - 50) % 100
-    )
     gaps = [(year - before - 1) % 100 for before, year in pairwise(years[-1:] + years)]
-    middle = years[gaps.index(max(gaps))] + (99 - max(gaps)) // 2
-    anchor = median_low([int(year) for year in written if len(year) == 4] or [_USUAL_YEAR])
+    start, span = years[gaps.index(max(gaps))], 99 - max(gaps)
+    middle, anchor = start + span // 2, _USUAL_YEAR
+    if len(full := [int(year) for year in written if len(year) == 4]) > len(years):
+        anchor = min(max(median_low(full), 1900), 2100)
+    elif start <= 30 and start + span <= 60:  # from about now on, as dates of expiry are
+        anchor = 2000 + middle
     return anchor + (middle - anchor + 50) % 100 - 50 - 49
 
 

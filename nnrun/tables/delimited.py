@@ -70,7 +70,9 @@ def _telling_records(cells: pa.Table, block: bytes, layout: Layout) -> list[Reco
     ):
         return []
     is_picked = (breaks > 0) & (separators >= layout.field_count - 1)
-    is_picked[np.flatnonzero(breaks == 0)[:HEAD_ROWS]] = is_picked[breaks.argmax()] = True
+    longest_other = np.where(is_picked, 0, breaks).argmax()
+    is_picked |= np.convolve(is_picked, [1, 1, 1])[1:-1].astype(bool) & (breaks == 0)
+    is_picked[np.flatnonzero(breaks == 0)[:HEAD_ROWS]] = is_picked[longest_other] = True
     columns = (column.fill_null("").to_pylist() for column in cells.filter(is_picked).columns)
     ends = zip(
         (last_lines - breaks)[is_picked].tolist(), last_lines[is_picked].tolist(), strict=True

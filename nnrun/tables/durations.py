@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable
 from statistics import median
 
+from nnrun.tables.numerals import read_numeral
+
 SECONDS_IN = {
     word: seconds
     for words, seconds in {
@@ -15,51 +17,64 @@ SECONDS_IN = {
         "m min mins minute minutes": 60,
         "s sec secs second seconds": 1,
         "ms milliseconds": 1e-3,
-        "us microseconds": 1e-6,
+        "us μs µs microseconds": 1e-6,
         "ns nanoseconds": 1e-9,
     }.items()
     for word in words.split()
 }
 MINUTES_FIRST = "m:s"  # the unit of a column in which 3:45 is under four minutes
 
-_TERM = re.compile(r"(\d+(?:[.,]\d+)?(?:e[-+]\d+)?) ?([a-z]+)\.?(?:,? and |,? ?)")
+_TERM = re.compile(r"(\d[\d.,]*+(?:e[-+]\d+)?) ?([a-zμµ]+)\.?(?:,? and |,? ?)")
 _TERMS = re.compile(f"(?:{_TERM.pattern})+")
+_CODE = re.compile(r"[\d.,]+[A-Z]")  # 38S and 26D are sizes and seats
 _ISO = re.compile(r"p(?=t|\d+d)([\d.,]+d)?(?:t((?:[\d.,]+[hms])+))?")
 _CLOCK = re.compile(
-    r"(?:(?P<days>\d+)(?: ?d(?:ays?)?,? \+?|\.(?=\d\d:\d\d:)))?"
-    r"(?P<first>\d{1,4})(?::(?P<second>[0-5]\d))?(?::(?P<third>[0-5]\d))?(?P<fraction>[.,]\d+)?"
-    r" ?(?P<half>[ap](?=\.?m))?(?(half)\.?m\.?)"
+    r"(?:(?P<days>\d+)(?: ?d(?:ays?)?,? \+?|\.(?=\d\d:\d\d:)))?(?P<first>\d{1,4})"
+    r"(?:(?::|\.(?=\d\d ?[ap]))(?P<second>[0-5]\d)(?::(?P<third>[0-5]\d))?(?P<fraction>[.,]\d+)?)?"
+    r" ?(?P<half>[ap](?=\.?m))?(?(half)\.?m\.?|z?)"
 )
 
 
-def read_duration(text: str, minutes_first: bool = False) -> float | None:
-    """`1h 25m`, `PT85M`, `01:25:00`, `1:25 am`, and what Python and pandas print."""
+def read_duration(text: str, minutes_first: bool = False) -> dict[str, float]:
+    """The seconds under each decimal mark that the text can be read with.
+
+    It takes `1h 25m`, `PT85M`, `01:25:00`, `1:25 am`, and what Python and pandas print.
+    """
+    if len(text) > 99 or _CODE.fullmatch(text.strip()):
+        return {}
     text = " ".join(text.lower().split())
     sign, text = (-1, text[1:]) if text.startswith("-") else (1, text)
     if (clock := _CLOCK.fullmatch(text)) and (clock["second"] or clock["half"]):
-        return _clock_seconds(clock, sign, minutes_first)
+        seconds = _clock_seconds(clock, sign, minutes_first)
+        return {} if seconds is None else dict.fromkeys(".,", seconds)
     if iso := _ISO.fullmatch(text):
         text = "".join(iso.groups(""))
     text = re.sub(r"^(\d+h ?[0-5]\d)$", r"\1m", text)
-    terms = _TERM.findall(text) if len(text) < 100 and _TERMS.fullmatch(text) else []
+    terms = _TERM.findall(text) if _TERMS.fullmatch(text) else []
     sizes = [SECONDS_IN.get(word, 0) for _, word in terms]
     if not terms or 0 in sizes or sizes != sorted(set(sizes), reverse=True):
-        return None
-    return sign * sum(float(amount.replace(",", ".")) * SECONDS_IN[word] for amount, word in terms)
+        return {}
+    amounts = [read_numeral(amount)[0] for amount, _ in terms]
+    return {
+        mark: sign * sum(each[mark] * size for each, size in zip(amounts, sizes, strict=True))
+        for mark in ".,"
+        if all(mark in each for each in amounts)
+    }
 
 
 def has_minutes_first(texts: Iterable[str]) -> bool:
     """Whether a column's `45:10` is minutes and seconds, as in a race, or hours and minutes."""
     short, others = [], []
-    for text in texts:
-        as_hours, as_minutes = read_duration(text), read_duration(text, minutes_first=True)
+    for text in (text for text in texts if ":" in text):
+        as_hours, as_minutes = (abs(read_duration(text, way).get(".", 0)) for way in (False, True))
         if as_hours != as_minutes:
-            short.append(abs(as_minutes or 0))
-        elif as_hours:
-            others.append(abs(as_hours))
+            short.append(as_minutes)
+        elif as_hours >= 3600 or text.count(":") == 1:  # a race has no 0:30:15 beside 45:10
+            others.append(as_hours)
     if short and others:  # whichever keeps the column together
         return median(short) * 60**0.5 > median(others)
-    return 25 * 60 <= max(short, default=0) < 100 * 60  # past any time of day
+    past_any_timetable = sum(seconds >= 30 * 60 for seconds in short)
+    return past_any_timetable > len(short) / 20 and max(short) < 100 * 60
 
 
 def _clock_seconds(clock: re.Match[str], sign: int, minutes_first: bool) -> float | None:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from decimal import Decimal
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -56,7 +57,7 @@ def infer_type(table: RawTable, name: str, kind: str | None = None) -> ColumnTyp
         column_type = ColumnType("date", date_order=order, first_year=choose_first_year(tally))
     elif kind == "duration":
         unit = MINUTES_FIRST if has_minutes_first(tally) else None
-        column_type = ColumnType("duration", unit=unit)
+        column_type = ColumnType("duration", _settle(DECIMAL, table, tally), unit=unit)
     else:
         column_type = _number_type(table, sample, name, tally)
     # Checking a sample would give a wrong count of bad cells, so only its verdict is used.
@@ -132,9 +133,12 @@ def _infer_kind(tally: Tally) -> str:
         return "number"
     if _mostly([cell for cell in tally if read_date(cell)], tally):
         return "date"
-    times = [cell for cell in tally if read_duration(cell) is not None]
+    times = [cell for cell in tally if read_duration(cell)]
     has_one_unit = units.keys() >= {*times} and len({units[cell] for cell in times}) == 1
-    if not has_one_unit and _mostly(times + [cell for cell in tally if cell == "0"], tally):
+    are_terms = {units.get(cell) for cell in times} == {"d", "m"}  # 30d and 3m: those are months
+    if not (has_one_unit or are_terms) and _mostly(
+        times + [cell for cell in tally if cell == "0"], tally
+    ):
         return "duration"
     # "3.5 kg" is an amount, but "36 months" and "60 months" are two kinds of loan.
     is_varied = len(tally) > _FEW_VALUES or len(tally) == sum(tally.values())
@@ -154,20 +158,24 @@ def _units(cells: Iterable[str], magnitudes: bool) -> dict[str, str]:
 
 def _has_magnitudes(tally: Tally) -> bool:
     """Whether letters multiply, as in 850k beside 1.2M, 900 or a $. One throughout is a unit."""
-    words = {cell: word for cell in tally if (word := split_magnitude(cell)[1])}
-    if len(words) < 2:
+    if not any(words := {cell: split_magnitude(cell)[1] for cell in tally}.values()):
         return False
-    units = {cell: unit for cell, unit in _units(tally, True).items() if _is_symbol(unit)}
-    used = {words[cell] for cell in words if cell in units}
-    # A few values such as 400m and 5k, or 6M and 2T, are races or clothes. Beside G, B is bytes.
-    if (len(tally) <= _FEW_VALUES and used & set("mbGT")) or {"B", "G"} <= used:
+    sizes: dict[float, list[float]] = defaultdict(list)
+    used = set()
+    for cell, word in zip(tally, words, strict=True):
+        readings, unit = read_numeral(split_magnitude(cell)[0])
+        if readings and _is_symbol(unit) and (size := abs(min(readings.values(), key=abs))):
+            if word and unit in CURRENCIES:
+                return True
+            used.add(word)
+            sizes[scale := MAGNITUDES.get(word, 1)].append(size * scale)
+    if len(sizes) < 2 or {"B", "G"} <= used:  # beside G, B is bytes
         return False
-    has_plain = any(cell not in words and cell.strip() != "0" for cell in units)
-    is_attached = all(" " not in cell.strip() for cell in words)
-    return (
-        len({MAGNITUDES[word] for word in used}) > 1
-        or any(units.get(cell) in CURRENCIES for cell in words)
-        or (has_plain and is_attached and bool(used - set("mbBGT")))
+    if ("M" in used and used & {"k", "K"}) or any(len(word) > 1 for word in used):
+        return True
+    # Else each scale must take over where the last ends, unlike shoes of 9M and 7B, or 400m and 5k.
+    return all(
+        min(sizes[upper]) < 100 * max(sizes[lower]) for lower, upper in pairwise(sorted(sizes))
     )
 
 

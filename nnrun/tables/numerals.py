@@ -11,9 +11,9 @@ CURRENCIES = frozenset("$€£¥₹₩₽₺₪₫฿")
 MAGNITUDES = {
     word: size
     for words, size in {
-        "k K thousand": 1e3,
+        "k K tsd thousand": 1e3,
         "m M mn mio mil million": 1e6,
-        "b B G bn billion": 1e9,
+        "b B G bn mrd billion": 1e9,
         "T tn trillion": 1e12,
     }.items()
     for word in words.split()

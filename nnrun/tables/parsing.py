@@ -48,6 +48,7 @@ _GAP_SPELLINGS = [
 ]
 _BLOCK_ROWS = 1 << 15  # one odd cell slows down only its own block
 _PROBE_ROWS = 64
+_FEW_ROWS = 5
 _MOST_MARKERS = 12  # more different cells than these are no markers
 _SHORTHANDS = ("k", "K", "M")  # as a column's unit. A lone m is as likely to be metres
 _JUNK = Remedy(
@@ -71,7 +72,7 @@ class ColumnType:
     first_year: int = FIRST_YEAR  # of the hundred that two digits stand for
     cased: tuple[str, ...] = ()  # the categories that letter case tells apart, by their key
     joins_gaps: bool = False  # the categories NA, None and so on count as one with empty cells
-    ticks: bool = False  # a stored duration is the bare count of its unit, as in format 1
+    is_literal: bool = False  # as in format 1: durations are ticks, and markers match bit for bit
 
     def key(self, text: str) -> str:
         return category_key(text, self.cased)
@@ -90,11 +91,11 @@ def parse_column(table: RawTable, name: str, type: ColumnType) -> Categories | n
 def parse_numbers(table: RawTable, name: str, type: ColumnType) -> np.ndarray:
     """A column as float64: NaN where missing, booleans as 0 and 1, and all times as seconds."""
     column = table.column(name)
-    if type.kind == "duration" and holds_times(column) and not table.options.missing:
+    if type.kind == "duration" and holds_times(column):
         return to_seconds(column)
     if type.kind in ("boolean", "date", "duration"):
         return _ColumnParser(table, name, type, table.text(name)).parse()
-    if type.ticks and pa.types.is_duration(column.type):
+    if type.is_literal and pa.types.is_duration(column.type):
         column = column.view(pa.int64())
     stored, text = split_numbers(column)
     values = stored if text is None else _ColumnParser(table, name, type, text).parse()
@@ -106,7 +107,9 @@ def parse_numbers(table: RawTable, name: str, type: ColumnType) -> np.ndarray:
         if readings and not unit:
             mark = table.options.decimal or type.decimal or "."
             number = readings.get(mark, next(iter(readings.values())))
-            values[np.isin(values, _as_stored(number, column.type))] = np.nan
+            values[
+                np.isin(values, number if type.is_literal else _as_stored(number, column.type))
+            ] = np.nan
     return values
 
 
@@ -209,10 +212,10 @@ class _ColumnParser:
                 raise self._junk("a date, such as 2024-01-31")
             return self._choose(readings)
         if self.type.kind == "duration":
-            seconds = 0 if key == "0" else read_duration(cell, self.type.unit == MINUTES_FIRST)
-            if seconds is None:
+            readings = read_duration("0s" if key == "0" else cell, self.type.unit == MINUTES_FIRST)
+            if not readings:
                 raise self._junk("a duration, such as 90s, 1h 25m or 01:25:00")
-            return seconds
+            return self._choose(readings)
         return self._read_number(cell)
 
     def _read_number(self, cell: str) -> float:
@@ -226,8 +229,8 @@ class _ColumnParser:
                 return float(f"{value * MAGNITUDES[word] / MAGNITUDES.get(usual or '', 1):.15g}")
         readings, unit = read_numeral(cell)
         is_other_time = usual in SECONDS_IN and (not readings or unit not in ("", usual))
-        if is_other_time and (seconds := read_duration(cell)) is not None:
-            return seconds / SECONDS_IN[str(usual)]
+        if is_other_time and (seconds := read_duration(cell)):
+            return self._choose(seconds) / SECONDS_IN[str(usual)]
         if not readings:
             raise self._junk("a number")
         value = self._choose(readings)
@@ -240,7 +243,7 @@ class _ColumnParser:
         usual = self.type.unit
         if usual == "%" and not unit and abs(value) > 1:
             raise _Unreadable("has no % sign, unlike the rest of the column.", _OTHER_UNIT)
-        if unit and usual and unit != usual:
+        if unit and usual and _singular(unit) != _singular(usual):
             raise _Unreadable(f"is in {unit}, but the column is in {usual}.", _OTHER_UNIT)
         if unit and not usual and unit not in CURRENCIES:
             raise self._junk("a plain number like the rest of the column")
@@ -304,12 +307,16 @@ class _ColumnParser:
             message += f" The same goes for {listed(places)}."
         if (total := sum(count for _, _, count in found)) > len(found) or len(found) > 3:
             message += f" In all, {total:,} cells of this column cannot be read."
-        elif remedy is _JUNK and self.table.rows[first] == 1 < len(self.table):
+        elif remedy is _JUNK and self.table.rows[first] == 1 and len(self.table) > _FEW_ROWS:
             message += " If this row is a further header, name it in `dataset.skip_rows`."
         if remedy is _JUNK and len(found) <= _MOST_MARKERS:
             markers = (*self.table.options.missing, *(cell.strip() for _, cell, _ in found))
             remedy = replace(remedy, values=markers)
         return Problem(self.table.place(first, self.name), message, self.name, remedy)
+
+
+def _singular(unit: str) -> str:
+    return unit.removesuffix("s") if len(unit) > 3 else unit
 
 
 def _quoted(cell: str) -> str:

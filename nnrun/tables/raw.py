@@ -53,7 +53,7 @@ class Batch(NamedTuple):
     separator: str | None = None
     empty_rows: int = 0  # that are not among the cells
     misfits: Mapping[int, Problem] = {}  # the rows of another width, by position
-    doubtful_lines: Sequence[int] = ()  # where a cell spans lines that could be rows
+    doubtful_lines: Sequence[str] = ()  # where a cell spans lines that could be rows
 
 
 @dataclass(frozen=True, eq=False)

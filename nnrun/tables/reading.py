@@ -5,8 +5,8 @@ from __future__ import annotations
 import gzip
 import io
 import zlib
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO, cast
@@ -14,7 +14,7 @@ from typing import Any, BinaryIO, cast
 import numpy as np
 import pyarrow as pa
 
-from nnrun.errors import refusal
+from nnrun.errors import InputError, refusal
 from nnrun.tables.cells import is_blank
 from nnrun.tables.decoding import TextReader
 from nnrun.tables.delimited import delimited_cells
@@ -50,7 +50,7 @@ def stream_table(
     wanted: Sequence[str] = (),
     progress: Callable[[float], None] | None = None,
     note: Callable[[str], None] = lambda _: None,
-) -> Generator[RawTable]:
+) -> Iterator[RawTable]:
     """The table in batches of bounded size.
 
     `progress` is told the share done, where known, and `note` at last of the rows left out.
@@ -59,6 +59,14 @@ def stream_table(
     yield from map(sieve.without_sums, _sifted(source, sieve, wanted, progress))
     for text in sieve.notes():
         note(text)
+
+
+def column_names_in(path: Path, options: ReadOptions, wanted: Sequence[str]) -> list[str]:
+    """Those of a file's header, whatever is wrong with its rows. None if it is no table."""
+    with suppress(InputError, OSError, EOFError, zlib.error), path.open("rb") as stream:
+        for batch in _batches(stream, str(path), options, wanted):
+            return batch.cells.column_names
+    return []
 
 
 def _sifted(

@@ -40,7 +40,7 @@ class Splitter:
     def __init__(self, source: str, separator: str, padded: bool = True) -> None:
         self._source, self._separator = source, separator
         self._padded = padded or separator == SPACES
-        self._has_paragraphs = False  # whether the file has cells that surely span lines
+        self._longest_paragraph = 0  # in lines, of the cells that surely span them
 
     def split(
         self, lines: list[str], lines_above: int = 0, more: Callable[[], str] = str
@@ -80,7 +80,7 @@ class Splitter:
 
     def check_quotes(
         self, records: Sequence[Record], lines: list[str], lines_above: int, width: int
-    ) -> list[int]:
+    ) -> list[str]:
         """`find_hidden_rows`, for text whose quotes may be out of order."""
         for record in records:
             # A quote that is left open on the last line takes in only the line's end.
@@ -91,29 +91,45 @@ class Splitter:
 
     def find_hidden_rows(
         self, records: Sequence[Record], lines_above: int, width: int
-    ) -> list[int]:
+    ) -> list[str]:
         """Refuses quotes that swallow rows. Returns the lines of those that merely might."""
         if not (spanning := [each for each in records if each.line < each.last_line]):
             return []
-        whole = (each.fields for each in records if each.line == each.last_line)
-        usual = Resemblance([*islice(whole, HEAD_ROWS)])
-        doubtful, weak = [], []
+        # In a sorted file, the first rows are unlike those around a quote.
+        near = {
+            at + step for at, r in enumerate(records) if r.line < r.last_line for step in (-1, 1)
+        }
+        picks = [*sorted(near)[:HEAD_ROWS], *range(HEAD_ROWS)]
+        others = (records[at] for at in dict.fromkeys(picks) if 0 <= at < len(records))
+        usual = Resemblance([each.fields for each in others if each.line == each.last_line])
+        doubtful, suspects = [], []
         for record in spanning:
             hidden = self._hidden_rows(record.fields, width)
             opened = {at for at, field in enumerate(record.fields) if "\n" in field and width > 1}
-            familiar, strange = usual.judge(
-                (at, cell) for row in hidden for at, cell in enumerate(row) if at not in opened
+            familiar, misplaced, new = map(
+                len,
+                usual.judge(
+                    (at, cell)
+                    for row in hidden[:HEAD_ROWS]
+                    for at, cell in enumerate(row)
+                    if at not in opened
+                ),
             )
-            if not hidden or len(strange) > len(familiar) / 4:
-                self._has_paragraphs = True
-            elif len(familiar) >= _TELLING_CELLS or (width > 1 and len(hidden) >= _TELLING_LINES):
+            is_long = width > 1 and len(hidden) >= _TELLING_LINES
+            if not hidden or misplaced > familiar / 4 or (new > familiar and not is_long):
+                lines = record.last_line - record.line + 1
+                self._longest_paragraph = max(self._longest_paragraph, lines)
+            elif familiar >= _TELLING_CELLS:
                 raise self._swallowing(record, lines_above)
-            elif familiar:
-                weak.append(record)
-            if hidden:
-                doubtful.append(lines_above + record.line)
-        if weak and not self._has_paragraphs:
-            raise self._swallowing(weak[0], lines_above)
+            elif familiar or is_long:
+                suspects.append((record, len(hidden)))
+            if hidden and all(
+                row[at].strip() for row in (hidden[0], hidden[-1]) for at in opened if at < width
+            ):
+                doubtful.append(f"{lines_above + record.line} to {lines_above + record.last_line}")
+        for record, lines in suspects:  # where other cells are as long, it is most likely prose too
+            if lines > 2 * self._longest_paragraph:
+                raise self._swallowing(record, lines_above)
         return doubtful
 
     def _reader(self, lines: Iterator[str], strict: bool = False) -> Any:

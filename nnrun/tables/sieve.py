@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from dataclasses import replace
 
@@ -9,15 +10,18 @@ import numpy as np
 import pyarrow.compute as pc
 
 from nnrun.errors import Problems, Remedy
+from nnrun.tables.categories import missing_keys
 from nnrun.tables.cells import split_numbers, to_mask
+from nnrun.tables.gaps import is_mark
 from nnrun.tables.header import HEAD_ROWS, Row, count_named
 from nnrun.tables.names import fold, is_unnamed
 from nnrun.tables.raw import Batch, RawTable, ReadOptions
-from nnrun.tables.resemblance import VALUE, Resemblance
+from nnrun.tables.resemblance import Resemblance
 from nnrun.tables.sums import find_sums
 from nnrun.wording import counted, listed
 
 _MOST_HEADER_ROWS = 5
+_WORDING = re.compile(r"\w[?:]|\{|(?:\S+ ){3}")
 _COLUMNS_CONSULTED = 50
 _MOST_ROWS_TO_SKIP = 20  # more misfits than these have another cause
 
@@ -28,7 +32,7 @@ class Sieve:
         self.options = options
         """Gains the further header rows that `skip_rows` has named."""
         self._rows_seen = self._empty_rows = 0
-        self._doubtful_lines: list[int] = []
+        self._doubtful_lines: list[str] = []
         self._left_out: dict[str, list[int]] = defaultdict(list)
 
     def sift(self, batch: Batch) -> RawTable:
@@ -62,12 +66,14 @@ class Sieve:
             f"Left out {counted(len(rows), 'row')} {reason}: row {listed(rows)} of {self.source}."
             for reason, rows in self._left_out.items()
         ]
+        if beyond := [row for row in self.options.skip_rows if row > self._rows_seen]:
+            notes.append(f"{self.source} has no row {listed(beyond)} for `dataset.skip_rows`.")
         if self._empty_rows:
             notes.append(f"Left out {counted(self._empty_rows, 'empty row')} of {self.source}.")
         if self._doubtful_lines:
             notes.append(
-                f"Quotes join several lines into one row at line {listed(self._doubtful_lines)} "
-                f"of {self.source}. If those are rows of their own, remove the quotes."
+                f"Quotes join lines {listed(self._doubtful_lines)} of {self.source} into one row. "
+                "If those are rows of their own, remove the quotes."
             )
         return notes
 
@@ -89,21 +95,25 @@ class Sieve:
         """The first rows that the training file had as headers. Any others are a problem."""
         names = table.names[:_COLUMNS_CONSULTED]
         rows = _texts(table.select(names).head(HEAD_ROWS))
-        usual = Resemblance(rows[max(1, min(_MOST_HEADER_ROWS, len(rows) // 3)) :])
+        below = rows[max(1, min(_MOST_HEADER_ROWS, len(rows) // 3)) :]
+        usual = Resemblance(below, missing_keys(self.options))
         known = []
         for at, row in enumerate(rows[:_MOST_HEADER_ROWS]):
             cells = dict(zip(map(fold, names), map(fold, row), strict=True))
-            familiar, strange = usual.judge(enumerate(row))
-            # Words where all else is values tell more than a new word among a few.
-            unique = [c for c in strange if sum(other[c] == row[c] for other in rows) == 1]
-            evidence = sum(1.5 if usual.usual[c] == {VALUE} else 1 for c in unique)
+            familiar, misplaced, new = usual.judge(enumerate(row))
+            # One word among values is a marker. New words are data, unless they read like labels.
+            labels = [cell for cell in new if _WORDING.search(cell) or new.count(cell) > 2]
+            telling = [*dict.fromkeys(misplaced), *labels]
+            marks = [key for key in cells.values() if key]
             if is_skipped[at]:
-                if strange and not familiar:
+                if (misplaced or new) and not familiar:
                     self.options = replace(self.options, headers=(*self.options.headers, cells))
-            elif any(_agree(cells, header) for header in self.options.headers):
+            elif any(_agree(cells, header) for header in self.options.headers) or (
+                len(marks) > 1 and all(map(is_mark, marks))
+            ):
                 known.append(at)
-            elif evidence >= 3 and not familiar:
-                shown = listed([f'"{" ".join(row[c].split())[:40]}"' for c in strange[:3]])
+            elif len(telling) > 1 and not familiar:
+                shown = listed([f'"{" ".join(cell.split())[:40]}"' for cell in telling[:3]])
                 problems.add(
                     f"{self.source}  row {at + 1}",
                     f"This looks like a further header ({shown}), not like the rows below it. If "

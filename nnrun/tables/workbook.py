@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, BinaryIO
@@ -41,25 +42,47 @@ class _Sheet:
         """The rows from the header on, each cell with its merged value, and the empty rows."""
         places = [*self.rows]
         header = -1 if header_position is None else places[header_position]
-        # Names that are merged over two rows stand beside groups of names in the lower one.
-        lowest = max((end[0] for start, end in self._merges if start[0] <= header), default=0)
-        if lowest - header in (1, 2) and not has_values(_head([self.rows.get(lowest, [])])[0]):
-            header = lowest if lowest in self.rows else header
-        is_heading = {
-            top: sum(map(_is_filled, self.rows.get(top, ()))) < 2 for (top, _), _ in self._merges
-        }
+        upper, lower = self._header_rows(header)
+        # A heading that is merged across the table is not a value of each column.
+        headings = (
+            {at for at, row in self.rows.items() if at > lower and sum(map(_is_filled, row)) < 2}
+            if self._merges
+            else set()
+        )
         covered: set[int] = set()
         for (top, left), (bottom, right) in self._merges:
             left, right = left - self._left, right - self._left
             if top not in self.rows or not 0 <= left < len(self.rows[top]):
                 continue
-            right = left if top <= header or is_heading[top] else right
+            right = left if top == lower or top in headings else right
             covered.update(spanned := range(top, min(bottom, places[-1]) + 1))
             for row in filter(None, map(self.rows.get, spanned)):
                 row[left : right + 1] = [self.rows[top][left]] * len(row[left : right + 1])
-        below = range(max(header, places[0]), places[-1])
+        if upper in covered and upper in self.rows:
+            self.rows[lower] = _joined_names(self.rows[upper], self.rows[lower], header == upper)
+        below = range(max(lower, places[0]), places[-1])
         empty_rows = sum(at not in self.rows and at not in covered for at in below)
-        return [row for at, row in self.rows.items() if at >= header], empty_rows
+        return [row for at, row in self.rows.items() if at >= lower], empty_rows
+
+    def _header_rows(self, header: int) -> tuple[int, int]:
+        """The row of groups and that of names. Names that are merged over both show where."""
+        for (top, _), (bottom, _) in self._merges:
+            is_tall = top <= header <= bottom and bottom - top in (1, 2) and bottom in self.rows
+            if is_tall and not has_values(_head([self.rows[bottom]])[0]):
+                return top, bottom
+        return header - 1, header
+
+
+def _joined_names(upper: Row, lower: Row, is_upper_wanted: bool) -> Row:
+    """A name above its unit stays. Under a group's name the lower one counts, or else both."""
+    groups, parts = (Counter(row) for row in _head([upper, lower]))
+    names = []
+    for group, part in zip(*_head([upper, lower]), strict=True):
+        if is_upper_wanted and group and groups[group] == 1:
+            names.append(group)
+        else:
+            names.append(f"{group} {part}".strip() if part and parts[part] > 1 else part)
+    return names
 
 
 def _is_filled(cell: object) -> bool:

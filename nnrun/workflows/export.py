@@ -71,6 +71,8 @@ def describe_model(preprocessor: Preprocessor) -> dict[str, Any]:
     else:
         key = "pixels" if inputs.are_pixels else "along_last_axis"
         description[key] = [vars(scaling) for scaling in inputs.scalings]
+        if inputs.white:
+            description["value_of_a_16_bit_level"] = f"min(255, level * 255 / {inputs.white})"
     if isinstance(target, ClassTarget):
         meaning = "The probability of each class; a single output is that of the second."
         return description | {"output": meaning, "classes": target.classes}

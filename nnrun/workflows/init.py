@@ -68,6 +68,7 @@ def write_draft(data: Path, targets: list[str], output: Path, overrides: Mapping
     target = summary.targets if len(summary.targets) > 1 else summary.targets[0]
     lines = [
         _comment(f"Drafted from {data.name} ({rows:,} rows). Train it: nnrun train {output.name}"),
+        *map(_comment, prepared.dataset.notes),
         "dataset:",
         f"  path: {_yaml(relative_path(data, output.parent))}",
         f"  target: {_yaml(target)}",

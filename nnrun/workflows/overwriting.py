@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,7 +14,7 @@ from nnrun.runs.finding import runs_below
 from nnrun.runs.folder import RunFolder
 from nnrun.tables.names import fold
 from nnrun.tables.raw import ReadOptions
-from nnrun.tables.reading import stream_table
+from nnrun.tables.reading import column_names_in
 
 _KEPT_TABLES = {
     folder.RECORD: (folder.PREDICTIONS, folder.HISTORY),
@@ -22,43 +22,48 @@ _KEPT_TABLES = {
 }
 
 
-def protect_inputs(output: Path, sources: Iterable[Path | BinaryIO]) -> None:
-    for source in sources:
-        if _holds(source, output):
-            raise _loss(output, "the input")
-
-
-def protect_runs(output: Path, runs: Iterable[RunFolder]) -> None:
-    """Refuses the runs' data, and the tables that any run or study keeps."""
-    if not output.exists():
+def protect(
+    output: Path,
+    runs: Sequence[RunFolder],
+    out: Path,
+    sources: Iterable[Path | BinaryIO] = (),
+    columns: Sequence[str] = (),
+    reading: ReadOptions | None = None,
+) -> None:
+    """`columns` are a model's inputs, which show data that came by a pipe or with a moved run."""
+    if not output.is_file():
         return
     home, name = output.resolve().parent, output.resolve().name
     if any((home / mark).is_file() and name in kept for mark, kept in _KEPT_TABLES.items()):
         raise _loss(output, "part of a run")
-    for run in runs:
-        if any(_holds(path, output) for path in _data_paths(run)):
-            raise _loss(output, f"data of the run {run.path}")
+    names = [*map(fold, column_names_in(output, ReadOptions(), columns))]
+    is_dump = names[:1] == ["row"] and any(each.startswith("prediction") for each in names)
+    if any(_holds(source, output, is_dump) for source in sources):
+        raise _loss(output, "the input")
+    if not is_dump:  # or else the runs need not be listed, which takes a while
+        homes = {out.resolve(), *(run.path.resolve().parent.parent for run in runs)}
+        runs = [*runs, *(run for each in homes for run in runs_below(each, 2))]
+    owners = {path: run for run in runs for path in _data_paths(run)}
+    for path, owner in owners.items():
+        if _holds(path, output, is_dump):
+            raise _loss(output, f"data of the run {owner.path}")
+    if columns and not is_dump:
+        names += map(fold, column_names_in(output, reading or ReadOptions(), columns))
+        if {*map(fold, columns)} <= {*names}:
+            raise _loss(output, "a table of the model's inputs")
 
 
-def protect_tables(output: Path, columns: list[str], reading: ReadOptions, out: Path) -> None:
-    """Data that came through a pipe, or with a run that has moved, is known by its columns."""
-    if not output.is_file():
-        return
-    names = _header(output, columns, ReadOptions())
-    if names[:1] == ["row"] and names[-1:] == ["flags"]:
-        return  # earlier predictions
-    if columns and {*map(fold, columns)} <= {*names, *_header(output, columns, reading)}:
-        raise _loss(output, "a table of the model's inputs")
-    protect_runs(output, runs_below(out))
-
-
-def _holds(source: Path | BinaryIO, output: Path) -> bool:
+def _holds(source: Path | BinaryIO, output: Path, is_dump: bool) -> bool:
     """Compares files, not names, which links and letter case can vary."""
     with suppress(OSError, ValueError):
-        found = source.stat() if isinstance(source, Path) else os.fstat(source.fileno())
-        # A folder holds images, and may well be given a table of predictions beside them.
-        folders = output.resolve().parents if output.suffix.lower() == ".png" else ()
-        return any(os.path.samestat(found, path.stat()) for path in (output, *folders))
+        if not isinstance(source, Path):
+            return os.path.samestat(os.fstat(source.fileno()), output.stat())
+        if source.is_dir() and not is_dump:  # predictions may well be kept beside their images
+            from nnrun.datasets.images import list_files
+
+            listing = list_files(source)
+            return any(_holds(file, output, True) for file in listing.images + listing.others)
+        return source.samefile(output)
     return False
 
 
@@ -67,13 +72,8 @@ def _data_paths(run: RunFolder) -> Iterator[Path]:
 
     with suppress(InputError, LookupError, TypeError, AttributeError):  # a damaged config
         dataset = read_draft(run.path / folder.CONFIG).data["dataset"]
-        yield from (run.path / dataset[key] for key in ("path", "test_path") if dataset.get(key))
-
-
-def _header(path: Path, columns: list[str], reading: ReadOptions) -> list[str]:
-    with suppress(InputError), closing(stream_table(path, reading, columns)) as batches:
-        return [fold(name) for name in next(batches).names]
-    return []
+        for key in filter(dataset.get, ("path", "test_path")):
+            yield (run.path / dataset[key]).resolve()
 
 
 def _loss(output: Path, what: str) -> InputError:

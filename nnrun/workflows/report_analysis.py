@@ -40,10 +40,15 @@ def _classes(prepared: Prepared) -> list[str]:
     return getattr(prepared.preprocessor.target, "classes", [])
 
 
+def _has_pictures(prepared: Prepared) -> bool:
+    preprocessor = prepared.preprocessor
+    return bool(preprocessor.pixel_scaling) and images.can_draw(preprocessor.inputs.shape)
+
+
 def lay_groundwork(prepared: Prepared) -> Groundwork:
     part, targets = judged_part(prepared), prepared.preprocessor.target.names
     training, plots = sample_of(prepared, "train"), []
-    if images.are_pictures(training.inputs):
+    if _has_pictures(prepared):
         plots = [images.samples_plot(training, _classes(prepared))]
     elif not _classes(prepared):
         plots = feature_plots(training, targets)
@@ -83,7 +88,7 @@ def analyse_run(
         scored, record.data, groundwork.baselines, groundwork.baseline_scores, groundwork.units
     )
     analysis = analyse(run, verdict, scored, parts.get("validation"))
-    if images.are_pictures(probe.inputs):
+    if _has_pictures(prepared):
         pictures = prepared.parts[with_rows(prepared, scored.part)].encoded.inputs
         analysis.plots += images.mistakes_plots(scored, pictures, _classes(prepared))
 

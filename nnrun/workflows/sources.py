@@ -122,7 +122,7 @@ def uploaded_examples(preprocessor: Preprocessor, files: Sequence[tuple[str, byt
 def _with_pixels(table: RawTable, sources: Sequence[Any], inputs: ArrayInputs) -> Examples:
     from nnrun.datasets.pixels import read_images
 
-    return Examples(table, *read_images(sources, inputs.shape, bool(inputs.deep_range)))
+    return Examples(table, *read_images(sources, inputs.shape, bool(inputs.white)))
 
 
 def array_examples(inputs: ArrayInputs, values: Any, source: object) -> Examples:

@@ -78,6 +78,13 @@ def test_stray_quotes_in_other_places(content, line):
         read(content)
 
 
+def test_a_stray_quote_in_a_file_that_is_sorted_by_label(blocks):
+    lines = [f"remark {n} here,label {chr(97 + n // 30)}" for n in range(700)]
+    lines[400], lines[500] = f'"{lines[400]}', lines[500].replace(",", '",')
+    with pytest.raises(InputError, match=r":402\n.*quote"):
+        read("text,y\n" + "\n".join(lines))
+
+
 def test_inch_marks_beside_quoted_line_breaks_are_read_whole(blocks):
     lines = [f'{n},"one, two\nthree"' if n % 50 else f'{n},5" disk' for n in range(1000)]
     table = read("y,note\n" + "\n".join(lines))
@@ -90,7 +97,7 @@ def test_prose_that_could_be_rows_by_chance_is_kept_and_named():
     rows = [(n % 5, "Fine.\nReally, truly, fine.") if n % 2 else (3, "ok") for n in range(40)]
     table = read(written([("y", "text"), *rows, (1, "It cost\n1,000 dollars")]))
     assert len(table) == 41
-    assert "line 62" in table.notes[0]
+    assert "lines 62 to 63" in table.notes[0]
 
 
 CELLS = st.sampled_from(
@@ -151,6 +158,8 @@ def ledger(label, groups=3, size=8, above=False, total=None, number=str):
         {"label": "Zwischensumme", "total": "Gesamt"},
         {"label": "小计", "total": "合计"},
         {"label": "", "total": ""},
+        {"label": "Σ {}", "total": "Σ"},
+        {"label": "Sum", "groups": 2, "size": 2500, "above": True},
         {"label": None, "total": "Total"},
         {"label": None, "total": "Everything"},
         {"label": "Sum", "groups": 2, "size": 3000, "total": "All"},
@@ -166,6 +175,22 @@ def test_sums_are_left_out_and_counted(report, form):
     assert [rows[number][0][0] for number in table.rows] == ["r"] * len(expected)
 
 
+def test_sums_beside_statistics_and_rows_of_a_suspicious_name():
+    rows, expected = ledger("Total")
+    rows[2][0] = rows[13][0] = "All Bran"
+    assert len(read(written(rows))) == len(expected)
+
+    rows, expected = ledger(None, number=float)
+    report = rows[:1]
+    for part in (rows[1:9], rows[9:17], rows[17:]):
+        numbers = np.array([row[1:] for row in part])
+        report += [*part, ["Average", *numbers.mean(axis=0).round(2)]]
+    assert len(read(written(report))) == len(expected)
+    numbers = np.array([row[1:] for row in rows[1:]])
+    footer = [[name, *getattr(numbers, name)(axis=0)] for name in ("sum", "mean", "max")]
+    assert len(read(written(rows + footer))) == len(expected)
+
+
 def test_a_last_mean_and_a_total_that_is_out_of_date_are_left_out():
     rows, expected = ledger(None)
     means = np.array([row[1:] for row in rows[1:]], float).mean(axis=0).round(2)
@@ -173,14 +198,22 @@ def test_a_last_mean_and_a_total_that_is_out_of_date_are_left_out():
     assert len(table) == len(expected)
 
 
-@pytest.mark.parametrize("seed", range(30))
-def test_rows_that_only_look_like_sums_stay(seed):
+def test_rows_that_only_look_like_sums_stay():
+    for seed in range(300):
+        assert_all_stay(seed)
+
+
+def assert_all_stay(seed):
     random = np.random.default_rng(seed)
-    count, labels = random.choice([6, 30, 300]), ["Shell", "Total", "total loss", "", "All"]
+    count, labels = random.choice([6, 30, 300]), ["Shell", "Total", "", "", "average"]
     numbers = random.integers(*[(0, 2), (1, 6), (-3, 4)][seed % 3], (count, 1 + seed % 4))
     rows = [[random.choice(labels), *row] for row in numbers.tolist()]
     header = ["brand", *"yabc"[: numbers.shape[1]]]
-    assert len(read(written([header, *rows]))) == count
+    assert len(read(written([header, *rows]))) == count, seed
+
+
+def test_the_smallest_total():
+    assert texts(read("a,y\nx,1\nz,2\nTotal,3\n"), "y") == ["1", "2"]
 
 
 def test_a_total_below_a_brand_of_that_name():
@@ -210,6 +243,40 @@ def test_merged_cells_give_each_row_their_value():
         "y": ["10", "11", "12", "13"],
     }
     assert not table.notes
+
+
+@pytest.mark.parametrize(
+    ("upper", "lower", "merged", "names"),
+    [
+        (["id", "w", "h", "y"], [None, "kg", "cm", None], ["A1:A2", "D1:D2"], "id,w,h,y"),
+        (
+            [2020, None, 2021, None, None],
+            [*"whwhy"],
+            ["A1:B1", "C1:D1"],
+            "2020 w,2020 h,2021 w,2021 h,y",
+        ),
+    ],
+)
+def test_headers_of_two_rows(upper, lower, merged, names):
+    table = read(sheet([upper, lower, *[[*range(len(upper))]] * 3], merged))
+    assert (",".join(table.names), len(table)) == (names, 3)
+
+
+@pytest.mark.parametrize(
+    "first", ["(120),(35),a", "1.2M,85K,a", "inf,inf,b", "unknown,unknown,c", "12 €,3 kg,b"]
+)
+def test_an_unusual_first_row_is_no_header(first):
+    assert len(read(f"x,y,z\n{first}\n" + "1,2,a\n" * 20)) == 21
+
+
+@pytest.mark.parametrize("row", ["Quick?,Polite?,Again?", "Response,Response,Response"])
+def test_a_further_header_above_answers_in_words(row):
+    with pytest.raises(InputError, match="skip_rows"):
+        read(f"a,b,y\n{row}\n" + "agree,neutral,yes\nneutral,agree,no\n" * 9)
+
+
+def test_a_row_of_dashes_below_the_header_is_no_data():
+    assert read("x,y,z\n-,,--\n" + "1,2,a\n" * 20).rows[0] == 2
 
 
 def test_text_cells_follow_one_rule_in_every_format():

@@ -84,6 +84,11 @@ def moment(*parts):
         (["22:45", "03:08:30", "7:05", "?"], [81_900, 11_310, 25_500, nan]),
         (["12:30 AM", "10:45 pm", "7 p.m."], [1800, 81_900, 68_400]),
         (["59:30", "1:02:10", "48:00"], [3570, 3730, 2880]),
+        (["22:45", "08:15", "25:10", "00:30:15"], [81_900, 29_700, 90_600, 1815]),
+        (["5.45am", "9.30pm"], [20_700, 77_400]),
+        (["1,440 min", "9 h", "1.5 h"], [86_400, 32_400, 5400]),
+        (["850k", "1.2m"] * 2, [850e3, 1.2e6] * 2),
+        (["1 year", "3 years", "12 years", "7 years"], [1, 3, 12, 7]),
         (["45:10", "21:00"], [2710, 1260]),
         (["1:02.5", "0:58.25"], [62.5, 58.25]),
         (["TRUE", "false", ""], [1, 0, nan]),
@@ -119,6 +124,9 @@ def test_numbers_as_people_write_them(cells, expected):
         (["2K", "4K", "8K"] * 9, "category"),
         (["16:9", "4:3"], "category"),
         (["2D", "3D"], "category"),
+        (["38S", "40M", "42S", "44M"], "category"),
+        (["8M", "9M", "7B"] * 2, "category"),
+        (["7d", "30d", "3m", "6m"] * 2, "category"),
         (["NA"] * 30_000 + ["pool"], "category"),
         (["2024-01-31", "NA"], "date"),
     ],
@@ -137,6 +145,7 @@ def test_kinds(cells, kind):
         (["$1", "$2", "€3"], "is in €"),
         (["10%", "20%", "30"], "no % sign"),
         (["10", "20", "30%"], '"30%"'),
+        (["1,200 hours", "1 hour", "20 hours"], "two ways"),
         (["1", "2", "5k"], '"5k"'),
         (["1", "2", "10²"], '"10²"'),
         (["03/04/2024", "05/06/2024"], "dataset.date_order"),
@@ -254,11 +263,19 @@ def test_stored_decimals_and_large_floats():
 
 @pytest.mark.parametrize(
     "years",
-    [(1940, 1999), (1955, 2008), (2015, 2031), (1995, 2005), (1941, 1949), (1925, 2012)],
+    [
+        (1940, 1999),
+        (1955, 2008),
+        (2015, 2031),
+        (1995, 2005),
+        (1941, 1949),
+        (1925, 2012),
+        (2026, 2055),
+    ],
 )
 def test_two_digit_years_stay_together(years):
     cells = [f"12/31/{year % 100:02}" for year in range(years[0], years[1] + 1)]
-    found = infer_type(column(cells), "x")
+    found = infer_type(column([*cells, "01/01/1900", "12/31/9999"]), "x")
     assert [*values(column(cells), found)[[0, -1]]] == [moment(year, 12, 31) for year in years]
     assert values(column(cells[:1]), found) == [moment(years[0], 12, 31)]
 
@@ -268,6 +285,7 @@ def test_two_digit_years_stay_together(years):
     [
         (["AA"] * 60 + ["Aa"] * 30 + [" Aa", "aa"], ["AA", "Aa", "aa"]),
         (["mW", "MW", "kW"] * 20 + ["KW"], ["mW", "MW", "kW"]),
+        (["M", "M", "m", "F", "F", "f"] * 20, ["M", "F"]),
         (["NY"] * 200 + ["ny"] * 6, ["NY"]),
         (["Male", "Male", "male", "F", "F", "f"] * 20, ["Male", "F"]),
     ],

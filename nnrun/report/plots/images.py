@@ -18,9 +18,8 @@ _ACROSS, _TILES = 4, 12
 _LETTERS = 13
 
 
-def are_pictures(inputs: np.ndarray) -> bool:
-    has_channels = inputs.ndim == 4 and inputs.shape[3] in (1, 3, 4)
-    return inputs.dtype == np.uint8 and (inputs.ndim == 3 or has_channels)
+def can_draw(shape: tuple[int, ...]) -> bool:
+    return len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3, 4))
 
 
 def _grid(title: str, pictures: np.ndarray, captions: list[str]) -> Figure:
@@ -31,7 +30,9 @@ def _grid(title: str, pictures: np.ndarray, captions: list[str]) -> Figure:
     for index, (picture, caption) in enumerate(zip(pictures, captions, strict=True)):
         x, y = index % _ACROSS + 0.5, index // _ACROSS * pitch
         extent = (x - width / 2, x + width / 2, y + height, y)
-        axes.imshow(picture, "gray", aspect="auto", extent=extent, vmin=0, vmax=255)
+        axes.imshow(
+            picture.astype(np.uint8), "gray", aspect="auto", extent=extent, vmin=0, vmax=255
+        )
         axes.text(x, y + height + 0.04, caption, ha="center", va="top", size=8, color=figures.INK)
     axes.set(xlim=(0, _ACROSS), ylim=(rows * pitch, 0), xticks=[], yticks=[], frame_on=False)
     figures.describe(axes, title)
