@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.measure import NNRUN, ROOT, Bench, against, heading, row
-from nnrun.scores import score
+from nnrun.scoring.metrics import SCORERS
 
 TABLES = {
     "titanic": ("titanic.csv", "Survived"),
@@ -50,8 +50,8 @@ def _catboost(path: Path, data: dict[str, Any], test_rows: np.ndarray) -> tuple[
     model.fit(x[~is_test], y[~is_test])
     seconds = time.perf_counter() - started
     if data["classes"]:
-        return score(y[is_test], model.predict_proba(x[is_test]))["log_loss"], seconds
-    return score(y[is_test, None], model.predict(x[is_test])[:, None])["rmse"], seconds
+        return SCORERS["log_loss"](y[is_test], model.predict_proba(x[is_test])), seconds
+    return SCORERS["rmse"](y[is_test, None], model.predict(x[is_test])[:, None]), seconds
 
 
 def _compare(bench: Bench, file: str, target: str, seed: int) -> list[float]:

@@ -8,7 +8,7 @@ from statistics import median
 
 from benchmarks.cases import ADVERTISING, CASES
 from benchmarks.measure import NNRUN, Bench, Timed, against, heading, middle, peer, row
-from nnrun.datasets.fashion_mnist import fashion_folder
+from nnrun.data.fashion_mnist import fashion_folder
 
 # The least ratios to the plain script: of the fit, and of the whole command.
 TARGETS = {"advertising": (25, 5), "parity": (6, 3.5), "fashion_mnist": (3.5, 2.5), "cnn": (1.6, 1)}

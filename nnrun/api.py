@@ -5,11 +5,11 @@
 from __future__ import annotations
 
 import os
+import sys
 import warnings
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -17,19 +17,18 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from nnrun.datasets.examples import Examples
+from nnrun.data.examples import Examples
 from nnrun.engine.client import Engine
 from nnrun.errors import refusal
-from nnrun.predictor import Predictor
-from nnrun.preprocess.inputs import ArrayInputs
+from nnrun.inference import predict as predicting
+from nnrun.inference import sources
+from nnrun.inference.networks import open_predictor
+from nnrun.inference.predictor import Predictor
 from nnrun.runs import OUTPUTS
 from nnrun.runs.finding import find_run
 from nnrun.runs.folder import Metrics, RunFolder
-from nnrun.scores import Scores
+from nnrun.scoring.metrics import Scores
 from nnrun.tables.raw import from_frame
-from nnrun.workflows import predict as predicting
-from nnrun.workflows import sources
-from nnrun.workflows.networks import open_predictor
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,6 +38,8 @@ if TYPE_CHECKING:
 
 # Kept warm between calls, so that only a notebook's first run waits for TensorFlow.
 _idle_engines: list[Engine] = []
+# Its import leaves these in the caller's environment. Its Linux builds have no use for them.
+_SET_BY_SCIKIT_LEARN = ("KMP_DUPLICATE_LIB_OK", "KMP_INIT_AT_FORK") * (sys.platform == "linux")
 
 
 class Run:
@@ -80,7 +81,7 @@ class Run:
         """
         import pandas as pd
 
-        predictor = replace(self._predictor, threshold=threshold)
+        predictor = self._predictor.with_threshold(threshold)
         with self._reading(rows) as batches:
             tables = [*predicting.dumps(predictor, batches)]
         frame = pa.concat_tables(tables, promote_options="default").to_pandas()
@@ -115,12 +116,10 @@ class Run:
         preprocessor = self._predictor.preprocessor
         if not len(rows):
             raise refusal("rows", "There are no rows. Give at least one.")
-        if isinstance(preprocessor.inputs, ArrayInputs):
-            return sources.array_examples(preprocessor.inputs, rows, "rows")
-        if isinstance(rows, pd.DataFrame):
+        if isinstance(rows, pd.DataFrame) and not preprocessor.arrays:
             return Examples(from_frame(rows, preprocessor.reading))
-        records = [dict(rows)] if isinstance(rows, Mapping | pd.Series) else [*rows]
-        return sources.record_examples(preprocessor, records, "rows")
+        is_one_row = isinstance(rows, Mapping | pd.Series) and not preprocessor.arrays
+        return sources.given_examples(preprocessor, [dict(rows)] if is_one_row else rows, "rows")
 
 
 def train(
@@ -136,15 +135,18 @@ def train(
     `{"fit.epochs": 20}`. The run folder goes under `out`.
     """
     from nnrun.config.loading import load_config, settings_at
-    from nnrun.workflows import train as training
+    from nnrun.training import train as training
 
     checked = load_config(config if isinstance(config, Mapping) else Path(config), overrides)
     options = training.TrainOptions(Path(out), settings_at(checked, overrides or {}), report)
     engine = _idle_engines.pop() if _idle_engines else Engine()
+    unset = [name for name in _SET_BY_SCIKIT_LEARN if name not in os.environ]
     try:
         return Run(training.train(checked, engine, options))
     finally:
         _idle_engines.append(engine)
+        for name in unset:
+            os.environ.pop(name, None)
 
 
 def load(run: str | os.PathLike[str], *, out: str | os.PathLike[str] = OUTPUTS) -> Run:

@@ -44,3 +44,7 @@ def require_memory(needed: float, place: object, what: str, remedy: str) -> None
             f"{what} would need about {needed / 1e9:,.1f} GB of memory, and there is "
             f"{available / 1e9:,.1f} GB. {remedy}",
         )
+
+
+def rows_per_batch(values_per_row: int) -> int:
+    return max(1, BATCH_VALUES // values_per_row)

@@ -17,3 +17,8 @@ class Stream(IntEnum):
 
 def generator(seed: int, stream: Stream, *position: int) -> np.random.Generator:
     return np.random.default_rng([seed, stream, *position])
+
+
+def sample_positions(rows: int, most: int, seed: int = 0) -> np.ndarray:
+    """Up to `most` positions in random order, so that any leading stretch is a sample too."""
+    return generator(seed, Stream.REPORT).choice(rows, min(rows, most), replace=False)

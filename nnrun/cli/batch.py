@@ -25,7 +25,7 @@ def batch(
     as_json: JsonOption = False,
 ) -> None:
     """Run one nnrun command from each line, without loading TensorFlow for each."""
-    from nnrun.workflows.trials.pool import Pool
+    from nnrun.studies.pool import Pool
 
     session: Session = ctx.obj
     with _lines_of(file) as lines, Pool(jobs, session.engine) as pool:

@@ -16,12 +16,11 @@ from typing import Any
 
 import typer
 
-from nnrun.cli import main
-from nnrun.cli.session import Session
+from nnrun.cli.session import BAD_INPUT, FAILED, INTERRUPTED, Session
 from nnrun.engine.client import Engine
 from nnrun.errors import suggest
+from nnrun.studies.pool import Pool
 from nnrun.wording import counted
-from nnrun.workflows.trials.pool import Pool
 
 _NEVER_BATCHED = {"batch": "Put its lines here instead.", "serve": "It would never end."}
 _SHELL_OPERATORS = {"|", "||", "&", "&&", ";", "<", ">", ">>", "2>", "2>&1"}
@@ -83,17 +82,16 @@ class Batch:
             self._under_way += 1
             self._unprinted.append(line)
         try:
-            words = self._checked(split_words(line.text))
+            parsed = self._parsed(split_words(line.text))
         except (ValueError, typer.TyperException) as error:
             explain = getattr(error, "format_message", error.__str__)
             line.err.write(explain())
-            self._end(line, main.BAD_INPUT)
+            self._end(line, BAD_INPUT)
             return
-        future = self._pool.submit(partial(self._run_line, line, words))
+        future = self._pool.submit(partial(self._run_line, line, parsed))
         future.add_done_callback(partial(self._on_done, line))
 
-    def _checked(self, words: list[str]) -> list[str]:
-        """Parsed here first, since Typer would print its objections past the line's session."""
+    def _parsed(self, words: list[str]) -> typer.Context:
         name, *arguments = (words[1:] if words[0] == "nnrun" else words) or [""]
         if name in _NEVER_BATCHED:
             raise ValueError(f"`{name}` cannot be part of a batch. {_NEVER_BATCHED[name]}")
@@ -103,23 +101,26 @@ class Batch:
             raise ValueError(
                 f"No shell reads these lines, so `{operator}` means nothing. Remove it."
             )
-        parsed = self._commands[name].make_context(name, arguments[:], help_option_names=[])
-        return [
-            name,
-            *(["--json"] if self._as_json and "as_json" in parsed.params else []),
-            *arguments,
-        ]
+        parsed = self._commands[name].make_context(name, arguments, help_option_names=[])
+        if self._as_json and "as_json" in parsed.params:
+            parsed.params["as_json"] = True
+        parsed.params["debug"] |= self._session.debug
+        return parsed
 
-    def _run_line(self, line: _Line, words: list[str], engine: Engine) -> int:
-        session = Session(line.out, line.err, engine, is_batched=True, cores=self._cores)
-        return main.run([words[0], *["--debug"] * self._session.debug, *words[1:]], session)
+    def _run_line(self, line: _Line, parsed: typer.Context, engine: Engine) -> int:
+        parsed.obj = Session(line.out, line.err, engine, is_batched=True, cores=self._cores)
+        try:
+            parsed.command.invoke(parsed)
+        except typer.Exit as ending:
+            return ending.exit_code
+        return 0
 
     def _on_done(self, line: _Line, future: Future[int]) -> None:
         if future.cancelled():
-            self._end(line, main.INTERRUPTED)
+            self._end(line, INTERRUPTED)
         elif error := future.exception():
             line.err.write(str(error))
-            self._end(line, main.FAILED)
+            self._end(line, FAILED)
         else:
             self._end(line, future.result())
 
@@ -129,7 +130,7 @@ class Batch:
                 line.status = status
                 if status:
                     self._failures[line.number] = status
-                ending = {0: "", main.INTERRUPTED: " stopped"}.get(status, " failed")
+                ending = {0: "", INTERRUPTED: " stopped"}.get(status, " failed")
                 heading = f"{self._source}, line {line.number}{ending}"
                 messages = textwrap.indent(line.err.getvalue().strip(), "  ")
                 self._session.say(f"{heading}: {line.text}\n{messages}".rstrip())

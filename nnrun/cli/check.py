@@ -22,7 +22,7 @@ def check(
 
     from nnrun.cli import views
     from nnrun.cli.training_display import TrainingDisplay
-    from nnrun.workflows import check as workflow
+    from nnrun.training import check as workflow
 
     with TrainingDisplay(session, as_json) as display:
         record = workflow.check(draft, session.engine, display)

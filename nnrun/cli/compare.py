@@ -13,7 +13,7 @@ from nnrun.errors import refusal
 from nnrun.runs import OUTPUTS
 
 if TYPE_CHECKING:
-    from nnrun.workflows.trials.compare import Gap, Group
+    from nnrun.studies.compare import Gap, Group
 
 
 def compare(
@@ -32,9 +32,9 @@ def compare(
 ) -> None:
     """Show how runs differ in settings and scores, and whether a gap is more than noise."""
     from nnrun.cli import study_views
-    from nnrun.workflows.overwriting import protect
-    from nnrun.workflows.trials import compare as workflow
-    from nnrun.workflows.trials.study_tables import csv_text
+    from nnrun.inference.overwriting import protect
+    from nnrun.studies import compare as workflow
+    from nnrun.studies.study_tables import csv_text
 
     session: Session = ctx.obj
     require_one_format(as_csv, as_json)
@@ -80,7 +80,7 @@ def _as_object(rank: int, group: Group) -> dict[str, Any]:
 
 
 def _as_row(rank: int, group: Group) -> dict[str, Any]:
-    from nnrun.workflows.trials.study_tables import spread_columns
+    from nnrun.studies.study_tables import spread_columns
 
     gaps = {"validation_gap": _gap(group.seed_gap), "test_gap": _gap(group.row_gap)}
     return (

@@ -25,7 +25,7 @@ def crossval(
     as_json: JsonOption = False,
 ) -> None:
     """Score every row by a model that never saw it, then train a final model on all rows."""
-    from nnrun.workflows.trials.executor import open_executor
+    from nnrun.studies.executor import open_executor
 
     session: Session = ctx.obj
     count = _parse_folds(folds)
@@ -37,7 +37,7 @@ def crossval(
         checked = load_config(config, overrides)
 
         from nnrun.cli.study_display import StudyDisplay
-        from nnrun.workflows.trials import crossval as workflow
+        from nnrun.studies import crossval as workflow
 
         recorded = settings_at(checked, overrides)
         with StudyDisplay(session, as_json) as display:

@@ -31,9 +31,9 @@ def evaluate(
     result, metrics = found.summary(), found.metrics
     if data:
         from nnrun.cli.inputs import reading_options, streaming
-        from nnrun.datasets.examples import fingerprint
-        from nnrun.workflows import predict as workflow
-        from nnrun.workflows.networks import open_predictor
+        from nnrun.data.examples import fingerprint
+        from nnrun.inference import predict as workflow
+        from nnrun.inference.networks import open_predictor
 
         predictor = open_predictor(found, session.engine)
         reading = reading_options(predictor.preprocessor, assignments)

@@ -25,7 +25,7 @@ def export(
     found = find_run(run, out)
     session.engine.start()
 
-    from nnrun.workflows import export as workflow
+    from nnrun.inference import export as workflow
 
     result = workflow.export(found, format, output, session.engine)
     if as_json:

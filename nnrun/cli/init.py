@@ -28,7 +28,7 @@ def init(
 ) -> None:
     """Write a config for your table, or copy an example."""
     from nnrun.config.draft import parse_assignments
-    from nnrun.workflows.init import example_names, write_draft, write_example
+    from nnrun.training.init import example_names, write_draft, write_example
 
     session: Session = ctx.obj
     if example and not (data or target or assignments):

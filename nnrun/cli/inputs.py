@@ -12,11 +12,11 @@ from typing import BinaryIO
 
 from nnrun.cli.progress import Bar
 from nnrun.cli.session import Session
-from nnrun.datasets.examples import Examples
+from nnrun.data.examples import Examples
 from nnrun.errors import refusal
+from nnrun.inference.sources import diagnosing_input, stream_examples
 from nnrun.preprocess.preprocessor import Preprocessor
 from nnrun.tables.raw import ReadOptions
-from nnrun.workflows.sources import diagnosing_input, stream_examples
 
 
 def reading_options(preprocessor: Preprocessor, assignments: list[str] | None) -> ReadOptions:
@@ -24,7 +24,7 @@ def reading_options(preprocessor: Preprocessor, assignments: list[str] | None) -
         return preprocessor.reading
     from nnrun.config.draft import parse_assignments
     from nnrun.config.loading import load_reading
-    from nnrun.datasets.table import read_options
+    from nnrun.data.table import read_options
 
     changes = load_reading(parse_assignments(assignments))
     return read_options(vars(preprocessor.reading) | changes)

@@ -31,12 +31,9 @@ from nnrun.cli import (
     sweep,
     train,
 )
-from nnrun.cli.session import Session
+from nnrun.cli.session import BAD_INPUT, FAILED, INTERRUPTED, UNREAD, Session
 from nnrun.errors import InputError, RunError
 from nnrun.imports import hidden
-
-# The last two are what a shell shows for SIGINT and SIGPIPE.
-FAILED, BAD_INPUT, INTERRUPTED, UNREAD = 1, 2, 130, 141
 
 _COMMANDS = (
     init.init,

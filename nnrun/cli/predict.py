@@ -22,8 +22,8 @@ from nnrun.runs import OUTPUTS
 from nnrun.wording import counted, number
 
 if TYPE_CHECKING:
-    from nnrun.datasets.examples import Examples
-    from nnrun.predictor import Predictor
+    from nnrun.data.examples import Examples
+    from nnrun.inference.predictor import Predictor
     from nnrun.tables.raw import ReadOptions
 
 
@@ -50,11 +50,11 @@ def predict(
 ) -> None:
     """Predict with a trained run. With no input on a terminal, ask for values."""
     from nnrun.cli.inputs import opened, parse_row, reading_options, streaming
+    from nnrun.inference.networks import open_predictor
+    from nnrun.inference.overwriting import protect
+    from nnrun.inference.predict import check_output
+    from nnrun.inference.sources import record_examples
     from nnrun.runs.finding import find_run
-    from nnrun.workflows.networks import open_predictor
-    from nnrun.workflows.overwriting import protect
-    from nnrun.workflows.predict import check_output
-    from nnrun.workflows.sources import record_examples
 
     session: Session = ctx.obj
     if inputs and rows:
@@ -67,7 +67,7 @@ def predict(
     preprocessor = predictor.preprocessor
     reading = reading_options(preprocessor, assignments)
     if output:
-        columns = [*getattr(preprocessor.inputs, "required", ())]
+        columns = [*preprocessor.required]
         protect(output, [found], out, opened(paths), columns, reading)
     if rows:
         examples = record_examples(preprocessor, [*map(parse_row, rows)], "--row", reading)
@@ -86,8 +86,8 @@ def _write(
     output: Path | None,
     as_json: bool,
 ) -> None:
+    from nnrun.inference import predict as workflow
     from nnrun.tables.writing import write_tables
-    from nnrun.workflows import predict as workflow
 
     flagged: Counter[str] = Counter()
     tables, suffix = workflow.dumps(predictor, batches, flagged), ".jsonl" if as_json else ".csv"
@@ -108,11 +108,11 @@ def _write(
 
 
 def _ask(session: Session, predictor: Predictor, reading: ReadOptions) -> None:
-    from nnrun.workflows.predict import dumps
-    from nnrun.workflows.sources import record_examples, stream_examples
+    from nnrun.inference.predict import dumps
+    from nnrun.inference.sources import record_examples, stream_examples
 
     preprocessor = predictor.preprocessor
-    names = [*getattr(preprocessor.inputs, "required", ())]
+    names = [*preprocessor.required]
     session.say("Type the values of each row. Leave a whole row empty, or press Ctrl-D, to end.")
     while True:
         row = {}

@@ -22,8 +22,8 @@ def report(
     from nnrun.cli.training_display import TrainingDisplay
     from nnrun.runs.folder import REPORT
     from nnrun.runs.studies import StudyFolder
-    from nnrun.workflows.report import report_study
-    from nnrun.workflows.report_again import report_again
+    from nnrun.training.report_again import report_again
+    from nnrun.training.reporter import report_study
 
     session: Session = ctx.obj
     found = _find(run, out)

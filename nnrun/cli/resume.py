@@ -23,7 +23,7 @@ def resume(
     """Finish an interrupted run, with the numbers of an unbroken one."""
     from nnrun.cli.training_display import TrainingDisplay, training_options
     from nnrun.runs.finding import find_run
-    from nnrun.workflows import resume as workflow
+    from nnrun.training import resume as workflow
 
     session: Session = ctx.obj
     found = find_run(run, out, unfinished=epochs is None)

@@ -13,7 +13,7 @@ from nnrun.errors import refusal, suggest
 from nnrun.runs import OUTPUTS
 
 if TYPE_CHECKING:
-    from nnrun.workflows.trials.listing import Listed
+    from nnrun.studies.listing import Listed
 
 
 def runs(
@@ -46,7 +46,7 @@ def runs(
     as_json: JsonOption = False,
 ) -> None:
     """List runs with their status and scores."""
-    from nnrun.workflows.trials import listing
+    from nnrun.studies import listing
 
     session: Session = ctx.obj
     require_one_format(as_csv, as_json)
@@ -64,7 +64,7 @@ def runs(
     elif as_json:
         session.result("\n".join(json.dumps(each.summary) for each in listed))
     elif as_csv:
-        from nnrun.workflows.trials.study_tables import csv_text
+        from nnrun.studies.study_tables import csv_text
 
         rows = [each.columns | each.summary.get("overrides", {}) for each in listed]
         session.result(csv_text(rows).rstrip("\n"))
@@ -75,8 +75,8 @@ def runs(
 def _table(listed: Sequence[Listed], sort: str | None) -> str:
     """Aligned by hand, since Rich takes seconds over a thousand rows."""
     from nnrun.cli.study_views import assignments
+    from nnrun.studies.listing import score_name
     from nnrun.wording import number
-    from nnrun.workflows.trials.listing import score_name
 
     chosen = [score_name(sort or "", listed) or "", "accuracy", "rmse"]
     overrides = [each.summary.get("overrides", {}) for each in listed]

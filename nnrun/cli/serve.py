@@ -28,10 +28,10 @@ def serve(
             'This needs the `serve` extra. In nnrun\'s checkout, run: pip install ".[serve]"\n'
             "Elsewhere: pip install fastapi uvicorn python-multipart",
         )
+    from nnrun.inference.networks import open_predictor
     from nnrun.runs.finding import find_run
     from nnrun.server.app import create_app
     from nnrun.server.listening import listen, run_server
-    from nnrun.workflows.networks import open_predictor
 
     session: Session = ctx.obj
     found = find_run(run, out)

@@ -14,6 +14,9 @@ from nnrun.engine.client import Engine
 if TYPE_CHECKING:
     from rich.console import Console
 
+# Exit statuses. The last two are what a shell shows for SIGINT and SIGPIPE.
+FAILED, BAD_INPUT, INTERRUPTED, UNREAD = 1, 2, 130, 141
+
 # Control codes and direction overrides, with which a label could rewrite the screen.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _PIPE_WIDTH = 200

@@ -12,8 +12,8 @@ from nnrun.cli.progress import Bar
 from nnrun.cli.session import Session
 from nnrun.runs import studies
 from nnrun.runs.studies import StudyFolder
+from nnrun.studies.runner import Outcome, StudyObserver
 from nnrun.wording import number
-from nnrun.workflows.trials.runner import Outcome, StudyObserver
 
 
 class StudyDisplay(StudyObserver):

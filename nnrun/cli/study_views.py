@@ -12,7 +12,7 @@ from nnrun.wording import number
 if TYPE_CHECKING:
     from rich.table import Table
 
-    from nnrun.workflows.trials.compare import Comparison, Group
+    from nnrun.studies.compare import Comparison, Group
 
 _STANDINGS_SHOWN = 30
 
@@ -99,7 +99,7 @@ def comparison_findings(comparison: Comparison) -> list[str]:
 
 
 def _against_the_best(group: Group) -> list[str]:
-    from nnrun.workflows.trials.ranking import gap_in_words
+    from nnrun.studies.ranking import gap_in_words
 
     sentences = []
     if not group.has_same_rows:

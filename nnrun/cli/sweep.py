@@ -29,20 +29,20 @@ def sweep(
     as_json: JsonOption = False,
 ) -> None:
     """Train variants of a config, and rank them. Run it again to finish what is missing."""
-    from nnrun.workflows.trials.executor import open_executor
+    from nnrun.studies.executor import open_executor
 
     session: Session = ctx.obj
     # First of all, so that TensorFlow loads while the rest does.
     with open_executor(session.engine, session.say, jobs, scheduler, session.cores) as executor:
         from nnrun.config.draft import parse_assignments, read_draft
         from nnrun.config.sweep import parse_grid
-        from nnrun.workflows.trials.variants import design_sweep
+        from nnrun.studies.variants import design_sweep
 
         fixed, axes = parse_assignments(assignments or []), parse_grid(grid or [])
         design = design_sweep(read_draft(config), fixed, axes, seeds, metric)
 
         from nnrun.cli.study_display import StudyDisplay
-        from nnrun.workflows.trials import sweep as workflow
+        from nnrun.studies import sweep as workflow
 
         with StudyDisplay(session, as_json) as display:
             study = workflow.sweep(design, executor, display, out, fail_fast)

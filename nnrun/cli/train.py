@@ -39,7 +39,7 @@ def train(
     session.engine.start()  # TensorFlow loads on one core while the rest loads on another
 
     from nnrun.cli.training_display import TrainingDisplay, training_options
-    from nnrun.workflows import train as workflow
+    from nnrun.training import train as workflow
 
     started, has_failed = session.started, False
     for config in checked:

@@ -14,9 +14,9 @@ from nnrun.cli.session import Session
 from nnrun.engine.jobs import EpochDone, Event, StepsDone
 from nnrun.runs import folder
 from nnrun.runs.folder import RunFolder
+from nnrun.training.observer import Observer
+from nnrun.training.train import TrainOptions
 from nnrun.wording import counted, number
-from nnrun.workflows.observer import Observer
-from nnrun.workflows.train import TrainOptions
 
 _LASTING_LINES = 20
 

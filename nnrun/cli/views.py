@@ -36,7 +36,7 @@ def _shortened(rows: list[Sequence[object]]) -> list[Sequence[object]]:
 
 
 def data_lines(data: DataSummary) -> list[str]:
-    task = f"{len(data.classes)} classes" if data.classes else "regression"
+    task = f"{len(data.classes)} classes" if data.classes else data.task
     sizes = ", ".join(f"{count:,} {part}" for part, count in data.rows.items())
     shape = "x".join(map(str, data.input_shape))
     inputs = f"{len(data.columns)} columns as {shape} inputs" if data.columns else f"shape {shape}"

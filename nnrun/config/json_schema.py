@@ -23,7 +23,7 @@ class ConfigFile(Config):
 def _keras_object(kind: str) -> Schema:
     """Known names are offered, but others pass: nnrun also takes `adam` for `Adam`."""
     names = [*catalogue()[kind], *catalogue()["aliases"][kind]]
-    names += [name for own in OWN_METRICS.values() for name in own] if kind == "metric" else []
+    names += OWN_METRICS if kind == "metric" else []
     name = {"type": "string", "examples": names}
     arguments = [
         {

@@ -19,10 +19,7 @@ from nnrun.errors import Problems, suggest
 CATALOGUE_FILE = Path(__file__).with_name("keras_catalogue.json")
 
 # Scored by nnrun itself, so that the history and the final scores agree.
-OWN_METRICS = {
-    "classification": ("accuracy", "f1", "auc", "log_loss"),
-    "regression": ("mse", "rmse", "mae", "r2"),
-}
+OWN_METRICS = ("accuracy", "f1", "auc", "log_loss", "mse", "rmse", "mae", "r2")
 _METRIC_ALIASES = {"acc": "accuracy", "f1score": "f1", "r2score": "r2"}
 _EXAMPLES = {
     "layer": "{type: Dense, units: 10}",
@@ -103,7 +100,7 @@ class SpecChecker:
             return {}
         written = given["type"]
         arguments = {name: item for name, item in given.items() if name != "type"}
-        own = [name for names in OWN_METRICS.values() for name in names] if kind == "metric" else []
+        own = OWN_METRICS if kind == "metric" else ()
         own_spellings = {_folded(name): name for name in own} | (_METRIC_ALIASES if own else {})
         if not arguments and _folded(written) in own_spellings:
             return {"type": own_spellings[_folded(written)]}

@@ -8,11 +8,10 @@ from typing import Any
 import keras
 
 from nnrun.engine.failures import blaming
+from nnrun.engine.internals import callback_state, restore_callback
 from nnrun.engine.jobs import Logs, Spec
 from nnrun.engine.objects import make
 from nnrun.errors import refusal, suggest
-
-_STATE = ("best", "best_epoch", "cooldown_counter", "stopped_epoch", "wait")
 
 
 class Callbacks:
@@ -44,14 +43,11 @@ class Callbacks:
             callback.on_train_end()
 
     def state(self) -> list[dict[str, Any]]:
-        return [
-            {name: getattr(callback, name) for name in _STATE if hasattr(callback, name)}
-            for callback in self._all
-        ]
+        return [*map(callback_state, self._all)]
 
     def restore(self, state: list[dict[str, Any]]) -> None:
         for callback, values in zip(self._all, state, strict=True):
-            vars(callback).update({name: values[name] for name in _STATE if name in values})
+            restore_callback(callback, values)
 
 
 def _make(place: str, spec: Spec, rises_when_better: dict[str, bool]) -> keras.callbacks.Callback:

@@ -15,9 +15,16 @@ import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import IO, Any, Self
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any, Self
 
 from nnrun.errors import RunError
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from nnrun.engine.jobs import Event, Fitted, NetworkFacts, Service, TrainJob
+    from nnrun.inputs import Inputs
 
 CANCEL = "cancel"
 
@@ -36,7 +43,7 @@ _ENVIRONMENT = {
 
 
 class Engine:
-    """Runs the methods of `tasks.Tasks`, one at a time, and stays warm between them."""
+    """A `jobs.Service` in another process, which does a task at a time and stays warm between."""
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
@@ -80,14 +87,36 @@ class Engine:
                     stream.close()
             process.wait()
 
+    def set_up(self, job: TrainJob) -> NetworkFacts:
+        return self.call("set_up", job)
+
+    def fit(self, checkpoint: Path, report: Callable[[Event], None]) -> Fitted:
+        return self.call("fit", checkpoint.absolute(), on_event=report)
+
+    def save(self, path: Path) -> None:
+        self.call("save", path.absolute())
+
+    def load(self, path: Path, threads: int) -> None:
+        self.call("load", path.absolute(), threads)
+
+    def forward(self, inputs: Inputs) -> np.ndarray:
+        return self.call("forward", inputs)
+
+    def to_onnx(self) -> bytes:
+        return self.call("to_onnx")
+
+    def export(self, format: str, path: Path, inputs: Inputs) -> np.ndarray:
+        return self.call("export", format, path.absolute(), inputs)
+
     def call(self, task: str, *args: Any, on_event: Callable[[Any], None] | None = None) -> Any:
         """Run a task. An exception from `on_event` cancels it, and is then raised here."""
         with self._turn:
             self.start()
             process, log = self._process, self._log
             assert process and process.stdin and process.stdout and log
+            request = task, args, on_event is not None
             try:
-                result, error = _converse(process.stdin, process.stdout, (task, args), on_event)
+                result, error = _converse(process.stdin, process.stdout, request, on_event)
             except (EOFError, OSError, ValueError, pickle.UnpicklingError) as broken:
                 raise RunError(_obituary(process, log)) from broken
             except BaseException:
@@ -96,6 +125,10 @@ class Engine:
         if error:
             raise error
         return result
+
+
+if TYPE_CHECKING:
+    _checked_against_the_service: Service = Engine()
 
 
 def send(stream: IO[bytes], message: Any) -> None:

@@ -7,15 +7,16 @@ product. The training form gives each member's output; the inference form, their
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 from keras import initializers, layers, ops
 
+from nnrun.engine.batches import Batch
 from nnrun.engine.jobs import EnsembleDesign, TrainJob
-from nnrun.engine.network import Network
+from nnrun.engine.network import Network, joined, packed, symbolic_inputs
 
 _WIDTH, _DEPTH = 128, 3
 _WAVES, _WAVE_EMBEDDING = 8, 4
@@ -26,35 +27,30 @@ _SCALE_SPEED = 15
 Tensor = Any
 
 
-def build_ensemble(job: TrainJob) -> Network:
-    assert job.ensemble
-    inputs = keras.Input(job.parts["train"].inputs.shape[1:])
-    hidden = features = _features(inputs, job.ensemble)
+class Ensemble(Network):
+    """Its training form has an axis of members after that of the rows."""
+
+    def targets(self, targets: Tensor) -> Tensor:
+        return tf.repeat(targets[:, None], self.training.output.shape[1], axis=1)
+
+    def answers(self, output: Tensor, batch: Batch) -> Tensor:
+        assert batch.members is not None
+        return tf.reduce_mean(output * batch.members[:, :, None], axis=1)
+
+
+def build_ensemble(design: EnsembleDesign, job: TrainJob) -> Network:
+    given, objective = [*symbolic_inputs(job).values()], job.objective
+    hidden = features = _features(joined(given), design)
     for depth in range(1, _DEPTH + 1):
         hidden = _dense(hidden, _WIDTH, f"hidden_{depth}", "relu")
-    units = {0: job.parts["train"].truth.shape[-1], 2: 1}.get(job.classes, job.classes)
+    units = objective.layer["units"]
     # A linear path, starting at zero, carries what needs no depth.
     output = _dense(hidden, units, "output") + _dense(features, units, "linear_path", gain=0)
-    if job.is_target_raw and not job.classes:
-        output = _in_target_units(output, job.parts["train"].truth)
+    if objective.is_raw:
+        output = _in_target_units(output, job.training.truth)
     each = layers.Identity(name="members")(ops.transpose(output, (1, 0, 2)))
-    answers = layers.Activation(job.link or "linear")(each)
-    return Network(keras.Model(inputs, each), keras.Model(inputs, ops.mean(answers, axis=1)))
-
-
-def with_members(job: TrainJob) -> TrainJob:
-    """Without validation rows, each member trains without its fold and is validated on it."""
-    assert job.ensemble
-    members = job.ensemble.members
-    parts = {
-        name: replace(rows, members=np.ones((len(rows), members), np.float32))
-        for name, rows in job.parts.items()
-    }
-    if job.folds is None:
-        return replace(job, parts=parts)
-    is_own_fold = job.folds[:, None] == np.arange(members) % (job.folds.max() + 1)
-    parts["validation"] = replace(parts["train"], members=is_own_fold.astype(np.float32))
-    return replace(job, parts=parts, training_members=(~is_own_fold).astype(np.float32))
+    mean = ops.mean(layers.Activation(objective.link or "linear")(each), axis=1)
+    return Ensemble(keras.Model(packed(given), each), keras.Model(packed(given), mean))
 
 
 def _features(inputs: Tensor, design: EnsembleDesign) -> Tensor:
@@ -76,7 +72,9 @@ def _features(inputs: Tensor, design: EnsembleDesign) -> Tensor:
         plain.append(ops.clip((_columns(values, columns) - _floats(edges)) * _STEP_SLOPE, -1, 1))
 
     # Random scales make the members look at different columns.
-    prior = np.r_[design.importance[[*design.numbers, *others]], np.ones(len(design.steps))]
+    prior = np.r_[
+        np.take(design.importance, [*design.numbers, *others]), np.ones(len(design.steps))
+    ]
     start = initializers.RandomNormal(0, 1 / _SCALE_SPEED)
     scale = _weight(inputs, (design.members, 1, len(prior)), start, "input_scales")
     scale = scale * _floats(_SCALE_SPEED * prior)
@@ -90,7 +88,7 @@ def _features(inputs: Tensor, design: EnsembleDesign) -> Tensor:
 def _ramp_embedding(values: Tensor, design: EnsembleDesign) -> Tensor:
     """A piecewise-linear function of each number, learnt for each member."""
     count, members, size = values.shape[1], design.members, design.embedding
-    slope, offset, mean = _floats(design.ramps.transpose(1, 0, 2)[:, :, None])
+    slope, offset, mean = _floats(design.ramps).transpose(1, 0, 2)[:, :, None]
     ramps = ops.clip(ops.expand_dims(ops.transpose(values), -1) * slope + offset, 0, 1) - mean
     embedded = _dense(ramps, members * size, "ramp_embedding")
     embedded = ops.transpose(ops.reshape(embedded, (count, -1, members, size)), (2, 1, 0, 3))

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any, Literal, Protocol
 
 import numpy as np
+
+from nnrun.inputs import Inputs
+from nnrun.scoring.metrics import class_probabilities
 
 Spec = dict[str, Any]
 Link = Literal["sigmoid", "softmax"]
@@ -14,20 +19,52 @@ Logs = dict[str, float]
 
 @dataclass(frozen=True)
 class Rows:
-    inputs: np.ndarray
-    """float32, or uint8 pixels that are scaled batch by batch."""
+    inputs: Inputs
+    """float32, or what `TrainJob.rescalings` turns into that batch by batch."""
     truth: np.ndarray
-    """Class codes, or a column for each regression target in its own units."""
     weights: np.ndarray | None = None
     members: np.ndarray | None = None
-    """For an ensemble, which members each row counts for: (rows, members) of 0 and 1."""
+    """For an ensemble, which members each row counts for: a mask of (rows, members)."""
 
     def __len__(self) -> int:
         return len(self.truth)
 
     def head(self, count: int) -> Rows:
         weights, members = (None if a is None else a[:count] for a in (self.weights, self.members))
-        return Rows(self.inputs[:count], self.truth[:count], weights, members)
+        return Rows(self.inputs.take(slice(count)), self.truth[:count], weights, members)
+
+
+@dataclass(frozen=True)
+class Objective:
+    """What a head asks of the network's output."""
+
+    layer: Spec
+    """An output layer that would do."""
+    widths: tuple[int, ...]
+    """The numbers of units that would do."""
+    subject: str
+    """What they stand for, such as "3 classes"."""
+    link: Link | None = None
+    """Turns the output into probabilities, where the network ends in logits."""
+    classes: int = 0
+    """If the truth is a code for each row, of how many classes. Else it has a column a unit."""
+    scaling: tuple[np.ndarray, np.ndarray] | None = None
+    """The centre and spread by which the truth is standardised."""
+    is_raw: bool = False
+    """The loss needs the truth in its own units, whatever their size."""
+
+    def targets(self, truth: np.ndarray) -> np.ndarray:
+        if self.classes:
+            return np.maximum(truth, 0).astype(np.int32)
+        center, spread = self.scaling or (0, 1)
+        return ((truth - center) / spread).astype(np.float32)
+
+    def in_own_units(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs * self.scaling[1] + self.scaling[0] if self.scaling else outputs
+
+    def predicted(self, outputs: np.ndarray) -> np.ndarray:
+        """As the scores take them."""
+        return class_probabilities(outputs) if self.classes else self.in_own_units(outputs)
 
 
 @dataclass(frozen=True)
@@ -49,46 +86,42 @@ class FitPlan:
 
 
 @dataclass(frozen=True)
+class StackDesign:
+    layers: list[Spec]
+
+
+@dataclass(frozen=True)
 class EnsembleDesign:
     members: int
     numbers: list[int]
     """The inputs that are measurements. `embedded` and `steps` index into these."""
-    center: np.ndarray
-    spread: np.ndarray
-    importance: np.ndarray
+    center: list[float]
+    spread: list[float]
+    importance: list[float]
     """Of every input."""
     embedded: list[int]
     embedding: int
-    ramps: np.ndarray
+    ramps: list[list[list[float]]]
     """For each embedded number, the slope, offset and mean of each bin."""
     has_waves: bool
     steps: list[tuple[int, float]]
 
 
+Design = StackDesign | EnsembleDesign
+
+
 @dataclass(frozen=True)
 class TrainJob:
     seed: int
-    layers: list[Spec] | None
-    """None where there is an `ensemble`."""
+    design: Design
+    objective: Objective
     fit: FitPlan
+    training: Rows
+    """The training rows as they are trained on, as opposed to scored."""
     parts: dict[str, Rows]
-    """`train`, and `validation` and `test` where there are such rows."""
-    classes: int = 0
-    """0 for regression."""
-    link: Link | None = None
-    """Turns the stack's output into probabilities, where it ends in logits."""
-    class_weights: np.ndarray | None = None
-    pixel_scaling: tuple[float, float] | None = None
-    """Factor and offset."""
-    target_scaling: tuple[np.ndarray, np.ndarray] | None = None
-    """Centre and spread."""
-    is_target_raw: bool = False
-    """A regression's `target_scaling` changes nothing."""
-    ensemble: EnsembleDesign | None = None
-    folds: np.ndarray | None = None
-    """Without validation rows, the fold of each training row that ensemble members leave out."""
-    training_members: np.ndarray | None = None
-    """As `Rows.members`, for training on the rows as opposed to scoring them."""
+    """The rows to score: `train`, and `validation` and `test` where there are such."""
+    rescalings: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """A factor and an offset for the inputs that are held in fewer bits."""
     cores: int = 1
 
 
@@ -141,6 +174,27 @@ class Fitted:
     outputs: dict[str, np.ndarray]
     """What the kept weights give for each part. Without validation rows, out of fold."""
     losses: dict[str, float]
+
+
+class Service(Protocol):
+    """What an engine does. `set_up` and `fit`, or `load`, leave the model that the rest use."""
+
+    def set_up(self, job: TrainJob) -> NetworkFacts:
+        """Build and trace the job's network. A problem's place is a bare config key."""
+
+    def fit(self, checkpoint: Path, report: Callable[[Event], None]) -> Fitted:
+        """Train, going on from `checkpoint` if it exists. An error from `report` cancels it."""
+
+    def save(self, path: Path) -> None: ...
+
+    def load(self, path: Path, threads: int) -> None: ...
+
+    def forward(self, inputs: Inputs) -> np.ndarray: ...
+
+    def to_onnx(self) -> bytes: ...
+
+    def export(self, format: str, path: Path, inputs: Inputs) -> np.ndarray:
+        """Write the model in a format of TensorFlow's, and run the inputs through that file."""
 
 
 class OtherThreadsNeeded(Exception):

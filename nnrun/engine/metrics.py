@@ -6,15 +6,16 @@ import keras
 import numpy as np
 
 from nnrun.engine.failures import blaming
+from nnrun.engine.internals import rises_when_better
 from nnrun.engine.jobs import Logs, TrainJob
 from nnrun.engine.objects import make
 from nnrun.errors import refusal
-from nnrun.scores import HIGHER_IS_BETTER, SCORERS, class_probabilities
+from nnrun.scoring.metrics import HIGHER_IS_BETTER, SCORERS
 
 
 class EpochMetrics:
     def __init__(self, job: TrainJob, units: int) -> None:
-        self._job = job
+        self._objective = job.objective
         self._keras: dict[str, keras.Metric] = {}
         self.rises_when_better: dict[str, bool] = {"loss": False}
         for index, spec in enumerate(job.fit.metrics):
@@ -24,7 +25,7 @@ class EpochMetrics:
                 with blaming(place, "Choose a metric that suits the output layer."):
                     metric = make("metric", spec)
                     self._measure(metric, job.parts["train"].truth[:1], np.ones((1, units), "f"))
-                name, rises = metric.name, getattr(metric, "_direction", None) == "up"
+                name, rises = metric.name, rises_when_better(metric)
                 self._keras[name] = metric
             if name in self.rises_when_better:
                 raise refusal(place, f'There are two metrics named "{name}". Rename or remove one.')
@@ -32,11 +33,10 @@ class EpochMetrics:
 
     def __call__(self, truth: np.ndarray, outputs: np.ndarray) -> Logs:
         """Regression is scored in the target's own units."""
-        if self._job.target_scaling is not None:
-            center, spread = self._job.target_scaling
-            outputs = predicted = outputs * spread + center
-        else:
-            predicted = class_probabilities(outputs)
+        predicted, outputs = (
+            self._objective.predicted(outputs),
+            self._objective.in_own_units(outputs),
+        )
         return {
             name: self._measure(self._keras[name], truth, outputs)
             if name in self._keras
@@ -47,7 +47,7 @@ class EpochMetrics:
 
     def _measure(self, metric: keras.Metric, truth: np.ndarray, outputs: np.ndarray) -> float:
         takes_codes = "Sparse" in type(metric).__name__ or getattr(metric, "sparse_y_true", False)
-        if self._job.classes and not takes_codes:
+        if self._objective.classes and not takes_codes:
             units = outputs.shape[1]
             truth = truth[:, None] == (1 if units == 1 else np.arange(units))
         metric.reset_state()

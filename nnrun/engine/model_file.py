@@ -12,6 +12,7 @@ import keras
 
 from nnrun.config.keras_specs import catalogue
 from nnrun.engine.failures import gist
+from nnrun.engine.internals import forget_optimizer
 from nnrun.errors import InputError, refusal
 from nnrun.files import replacing
 
@@ -20,7 +21,7 @@ _CONSTANTS = ("__numpy__", "__tensor__", "__slice__", "__ellipsis__")
 
 
 def save_model(model: keras.Model, path: Path) -> None:
-    vars(model).pop("optimizer", None)  # the checkpoint has it, and its class is not Keras's
+    forget_optimizer(model)  # the checkpoint has it, and its class is not Keras's
     with replacing(path) as partial:
         model.save(partial)
 

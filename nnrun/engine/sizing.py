@@ -21,12 +21,12 @@ def size_up(job: TrainJob, layers: list[LayerFacts]) -> NetworkFacts:
     """Refuses a network or a batch that cannot fit in memory."""
     train = job.parts["train"]
     parameters = sum(layer.parameters for layer in layers)
-    values = math.prod(train.inputs.shape[1:]) + sum(math.prod(layer.shape) for layer in layers)
+    values = train.inputs.width + sum(math.prod(layer.shape) for layer in layers)
     batch = min(job.fit.batch_size, len(train))
 
-    needed = 0
+    needed, specs = 0, getattr(job.design, "layers", [])
     for index, layer in enumerate(layers):  # so that the first layer that is too large is named
-        spec = job.layers[index] if job.layers else {}
+        spec = specs[index] if len(specs) == len(layers) else {}
         size = next((f".{key}" for key in ("units", "filters") if key in spec), "")
         require_memory(
             needed := needed + 4 * _COPIES_OF_WEIGHTS * layer.parameters,

@@ -6,29 +6,43 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from nnrun.engine import convert
-from nnrun.engine.ensemble import build_ensemble, with_members
-from nnrun.engine.jobs import Event, Fitted, NetworkFacts, OtherThreadsNeeded, TrainJob
+from nnrun.engine.ensemble import build_ensemble
+from nnrun.engine.jobs import (
+    EnsembleDesign,
+    Event,
+    Fitted,
+    NetworkFacts,
+    OtherThreadsNeeded,
+    Service,
+    StackDesign,
+    TrainJob,
+)
 from nnrun.engine.model_file import load_model, save_model
-from nnrun.engine.network import Network, build_stack, describe
+from nnrun.engine.network import Network
 from nnrun.engine.sizing import size_up
+from nnrun.engine.stack import build_stack
 from nnrun.engine.trainer import Trainer
+from nnrun.inputs import Inputs
 from nnrun.seeds import Stream, generator
 
+_BUILDERS: dict[type, Callable[[Any, TrainJob], Network]] = {
+    StackDesign: build_stack,
+    EnsembleDesign: build_ensemble,
+}
 
-class Tasks:
-    """`set_up` and `fit`, or `load`, leave a model that the other tasks use."""
 
-    def __init__(self, report: Callable[[Event], None]) -> None:
-        self._report = report
+class Tasks(Service):
+    def __init__(self) -> None:
         self._trainer: Trainer | None = None
         self._model: keras.Model = None
-        self._forward: Callable[[np.ndarray], tf.Tensor] | None = None
+        self._forward: Callable[..., tf.Tensor] | None = None
         # The user's keras.json must not change the numbers.
         keras.config.set_floatx("float32")
         keras.config.set_epsilon(1e-7)
@@ -40,27 +54,25 @@ class Tasks:
         tf.config.threading.set_inter_op_parallelism_threads(1)
 
     def set_up(self, job: TrainJob) -> NetworkFacts:
-        """Build and trace the job's network. A problem's place is a bare config key."""
         self._trainer = self._model = self._forward = None
         keras.utils.clear_session(free_memory=False)
         with suppress(OtherThreadsNeeded):  # a first guess, as some layers start TensorFlow
             _use_threads(job.fit.threads or 1)
         # In a graph that never runs, no weight is allocated.
         with tf.Graph().as_default():
-            facts = size_up(job, describe(_build(job).training))
+            facts = size_up(job, build(job).describe())
         _use_threads(facts.threads)
         keras.utils.clear_session(free_memory=False)  # layer names count from the start again
         keras.utils.set_random_seed(int(generator(job.seed, Stream.WEIGHTS).integers(2**31)))
-        network = _build(job)
+        network = build(job)
         self._model = network.inference
-        job = job if job.layers else with_members(job)
-        self._trainer = Trainer(job, network.training, facts)
+        self._trainer = Trainer(job, network, facts)
         return replace(facts, history_columns=self._trainer.history_columns)
 
-    def fit(self, checkpoint: Path) -> Fitted:
+    def fit(self, checkpoint: Path, report: Callable[[Event], None]) -> Fitted:
         trainer, self._trainer = self._trainer, None
         assert trainer
-        return trainer.fit(checkpoint, self._report)
+        return trainer.fit(checkpoint, report)
 
     def save(self, path: Path) -> None:
         save_model(self._model, path)
@@ -70,15 +82,14 @@ class Tasks:
             _use_threads(threads)
         self._model, self._forward = load_model(path), None
 
-    def forward(self, inputs: np.ndarray) -> np.ndarray:
+    def forward(self, inputs: Inputs) -> np.ndarray:
         self._forward = self._forward or convert.forward_function(self._model)
-        return self._forward(inputs).numpy()
+        return self._forward(*inputs.values()).numpy()
 
     def to_onnx(self) -> bytes:
         return convert.to_onnx(self._model)
 
-    def export(self, format: str, path: Path, inputs: np.ndarray) -> np.ndarray:
-        """Write the model in a format of TensorFlow's, and run the inputs through that file."""
+    def export(self, format: str, path: Path, inputs: Inputs) -> np.ndarray:
         return convert.EXPORTERS[format](self._model, path, inputs)
 
 
@@ -90,5 +101,5 @@ def _use_threads(threads: int) -> None:
         raise OtherThreadsNeeded(threads) from error
 
 
-def _build(job: TrainJob) -> Network:
-    return build_stack(job) if job.layers else build_ensemble(job)
+def build(job: TrainJob) -> Network:
+    return _BUILDERS[type(job.design)](job.design, job)

@@ -6,13 +6,14 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from nnrun.engine.batches import Resident
 from nnrun.engine.callbacks import Callbacks
 from nnrun.engine.checkpoint import CHECKPOINT_SECONDS, Checkpoint
 from nnrun.engine.execution import gains_inline, graph_optimizer_for
@@ -23,12 +24,12 @@ from nnrun.engine.jobs import (
     Fitted,
     Logs,
     NetworkFacts,
-    Rows,
     StepsDone,
     TrainJob,
 )
-from nnrun.engine.loop import CompiledLoop, Resident, make_resident
+from nnrun.engine.loop import CompiledLoop
 from nnrun.engine.metrics import EpochMetrics
+from nnrun.engine.network import Network
 from nnrun.engine.objects import make, make_optimizer
 from nnrun.engine.order import epoch_order, steps_per_epoch
 from nnrun.errors import RunError, refusal
@@ -41,15 +42,13 @@ _BATCH_BOUND_LOSSES = ("Circle", "Dice", "Tversky")
 class Trainer:
     """Traced on construction, so that whatever Keras objects to is known before a run starts."""
 
-    def __init__(self, job: TrainJob, model: keras.Model, facts: NetworkFacts) -> None:
+    def __init__(self, job: TrainJob, network: Network, facts: NetworkFacts) -> None:
         started = time.perf_counter()
-        self._job, self._model, plan = job, model, job.fit
-        self._training = _training_rows(job)
+        self._job, plan = job, job.fit
+        self._model = model = network.training
         copies: dict[int, tf.Tensor] = {}
-        self._resident = {
-            name: make_resident(rows, job, copies) for name, rows in job.parts.items()
-        }
-        self._training_rows = make_resident(self._training, job, copies)
+        self._parts = {name: Resident(rows, job, copies) for name, rows in job.parts.items()}
+        self._training = Resident(job.training, job, copies)
 
         with blaming("fit.optimizer", "Check its arguments and `fit.learning_rate`."):
             self._optimizer = model.optimizer = make_optimizer(plan, model)
@@ -61,15 +60,14 @@ class Trainer:
         scoring_size = max(
             batch_size, _SCORING_VALUES // facts.values_per_row if is_mean_of_rows else 0
         )
-        self._train = CompiledLoop(
-            job, model, loss, batch_size, gains_inline(facts), self._optimizer
-        )
-        self._score = CompiledLoop(job, model, loss, scoring_size, gains_inline(facts))
+        loop = partial(CompiledLoop, network, job.objective, loss)
+        self._train = loop(batch_size, gains_inline(facts), self._optimizer)
+        self._score = loop(scoring_size, gains_inline(facts))
         self._facts = facts
         remedy = "Check that the loss, the optimizer and the layers suit each other."
         with blaming("fit", remedy):
-            self._train.trace(self._training_rows)
-            self._score.trace(self._resident["train"])
+            self._train.trace(self._training)
+            self._score.trace(self._parts["train"])
 
         self._metrics = EpochMetrics(job, model.output.shape[-1])
         followed = dict(self._metrics.rises_when_better)
@@ -136,12 +134,12 @@ class Trainer:
         self._history.append(logs)
 
     def _train_epoch(self, epoch: int, report: Callable[[Event], None]) -> Logs:
-        plan, rows = self._job.fit, self._training
+        plan, rows = self._job.fit, self._job.training
         steps, step = steps_per_epoch(plan, len(rows)), 0
         total, seen, orders, outputs = 0.0, 0, [], []
         for order in epoch_order(plan, len(rows), self._job.seed, epoch):
             orders.append(order)
-            calls = self._train.over(self._training_rows, order, total)
+            calls = self._train.over(self._training, order, total)
             for total, output in calls:
                 self._require_finite(total, "training", epoch + 1)
                 outputs.append(output)
@@ -152,7 +150,7 @@ class Trainer:
         return {"loss": total / seen} | self._metrics(truth, np.concatenate(outputs))
 
     def _evaluate(self, part: str, count: int) -> tuple[float, np.ndarray]:
-        rows: Resident = self._resident[part]
+        rows = self._parts[part]
         totals, outputs = zip(
             *self._score.over(rows, np.arange(count, dtype=np.int32)), strict=True
         )
@@ -162,10 +160,10 @@ class Trainer:
     def _require_finite(self, loss: float, part: str, epoch: int) -> None:
         if math.isfinite(loss):
             return
-        inputs = self._job.parts.get(part, self._training).inputs
-        largest = max(float(inputs.max()), -float(inputs.min()))
-        if self._job.pixel_scaling:
-            largest *= self._job.pixel_scaling[0]
+        largest = max(
+            max(float(array.max()), -float(array.min())) * self._job.rescalings.get(name, (1,))[0]
+            for name, array in self._job.parts.get(part, self._job.training).inputs.items()
+        )
         if largest > 200:
             cause = f"inputs as large as {largest:,.0f}: try `preprocess.scale: standard`"
         elif self._job.fit.loss["type"] in ("Poisson", "KLDivergence"):
@@ -217,13 +215,3 @@ class Trainer:
         self._callbacks.restore(saved.state["callbacks"])
         if self._callbacks.keeper:
             self._callbacks.keeper.best_weights = saved.best_weights or None
-
-
-def _training_rows(job: TrainJob) -> Rows:
-    rows = job.parts["train"]
-    if job.training_members is not None:
-        rows = replace(rows, members=job.training_members)
-    if job.class_weights is None:
-        return rows
-    by_class = job.class_weights[rows.truth]  # as in Keras, these do not weigh on validation
-    return replace(rows, weights=by_class if rows.weights is None else by_class * rows.weights)

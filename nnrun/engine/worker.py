@@ -60,11 +60,11 @@ def main() -> None:
             raise Cancelled
         send(replies, ("event", event))
 
-    tasks = Tasks(report)
+    tasks = Tasks()
     while True:
-        name, args = requests.get()
+        name, args, has_events = requests.get()
         try:
-            send(replies, ("result", getattr(tasks, name)(*args)))
+            send(replies, ("result", getattr(tasks, name)(*args, *[report] * has_events)))
         except Exception as error:
             is_ours = isinstance(error, InputError | RunError | Cancelled | OtherThreadsNeeded)
             reply = error if is_ours else explain_failure(error)

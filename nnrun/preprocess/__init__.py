@@ -1,1 +1,1 @@
-"""Fitted on the training rows: frozen objects that transform, and round-trip through JSON."""
+"""The encoders and the head of a run together, the choice of columns, and what they prepare."""

@@ -5,19 +5,18 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, field
 
 import numpy as np
-from pydantic import TypeAdapter
 
 from nnrun.config.schema import Config, Table
-from nnrun.datasets.examples import Dataset
+from nnrun.data.examples import Dataset
 from nnrun.errors import Problems, refusal, suggest
+from nnrun.heads.base import Head
 from nnrun.runs import format_1
-from nnrun.runs.record import RunRecord
+from nnrun.runs.record import DataSummary
 from nnrun.tables.columns import ColumnType, infer_type
 from nnrun.tables.names import fold
 from nnrun.tables.raw import RawTable
 from nnrun.tables.selection import choose_features, find_leaks
 
-_COLUMN_TYPE = TypeAdapter(ColumnType)
 _UNSCALED = ("category", "boolean")
 
 
@@ -30,10 +29,15 @@ class Columns:
     notes: list[str] = field(default_factory=list)
 
 
-def choose_columns(config: Config, dataset: Dataset, table: RawTable, truth: np.ndarray) -> Columns:
+def choose_columns(
+    config: Config, dataset: Dataset, table: RawTable, truth: np.ndarray, head: Head
+) -> Columns:
     """`table` and `truth` hold the training rows."""
+    if dataset.pool.arrays:
+        return Columns({}, list(dataset.ids))
     if isinstance(config.dataset, Table):
-        columns = _choose(config, config.dataset, dataset, table, truth)
+        targets = dict(zip(head.names, truth.reshape(len(truth), -1).T, strict=False))
+        columns = _choose(config, config.dataset, table, targets, are_labels=bool(head.labels))
     else:
         kinds = getattr(config.dataset, "columns", {})
         names = [name for name in table.names if name not in dataset.targets]
@@ -45,14 +49,14 @@ def choose_columns(config: Config, dataset: Dataset, table: RawTable, truth: np.
     return columns
 
 
-def recorded_columns(record: RunRecord, table: RawTable) -> Columns:
-    """The columns as an earlier run chose them, which today's rules might not."""
-    types = {}
-    for column in record.data.columns:
-        if (fields := record.column_types.get(column.name)) is None:
-            fields = format_1.column_type(asdict(infer_type(table, column.name, column.kind)))
-        types[column.name] = _COLUMN_TYPE.validate_python(fields)
-    return Columns(types, record.data.ids, record.data.left_out)
+def recorded_columns(data: DataSummary, table: RawTable | None) -> Columns:
+    """As an earlier process chose them. Format 1 needs the training rows to type them again."""
+    types = {
+        column.name: format_1.column_type(asdict(infer_type(table, column.name, column.kind)))
+        for column in data.columns
+        if table
+    }
+    return Columns({name: ColumnType(**types[name]) for name in types}, data.ids, data.left_out)
 
 
 def _require_features(config: Config, key: str, names: list[str], features: list[str]) -> None:
@@ -71,12 +75,10 @@ def _kept(leaks: dict[str, str]) -> list[str]:
 
 
 def _choose(
-    config: Config, source: Table, dataset: Dataset, table: RawTable, truth: np.ndarray
+    config: Config, source: Table, table: RawTable, targets: dict[str, np.ndarray], are_labels: bool
 ) -> Columns:
     ids = table.require(source.id or [])
     kinds = dict(zip(table.require(source.columns), source.columns.values(), strict=True))
-    targets = dict(zip(dataset.targets, truth.reshape(len(truth), -1).T, strict=True))
-    is_classification = truth.ndim == 1
     ignored = table.require(source.ignore)
     if source.features:
         types, problems = {}, Problems()
@@ -85,14 +87,12 @@ def _choose(
                 if name not in ignored:
                     types[name] = infer_type(table, name, kinds.get(name))
         problems.raise_any()
-        columns = Columns(
-            types, ids, notes=_kept(find_leaks(table, types, targets, is_classification))
-        )
+        columns = Columns(types, ids, notes=_kept(find_leaks(table, types, targets, are_labels)))
     else:
         roles = table.require(filter(None, [config.split.group, config.fit.sample_weight]))
         taken = {*targets, *ignored, *(name for name in ids + roles if name not in kinds)}
         candidates = [name for name in table.names if name not in taken]
-        chosen = choose_features(table, candidates, targets, is_classification, kinds)
+        chosen = choose_features(table, candidates, targets, are_labels, kinds)
         if source.id is None:
             ids = [name for name, why in chosen.left_out.items() if why.kind == "id"]
         left_out = {name: why.reason for name, why in chosen.left_out.items()}

@@ -2,53 +2,88 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+import math
+from collections.abc import Iterable
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict
 
+from nnrun.data.examples import Examples
+from nnrun.encoders import AnyEncoder
+from nnrun.encoders.arrays import ArrayEncoder
+from nnrun.encoders.base import Encoded, Flags
 from nnrun.errors import refusal
-from nnrun.preprocess.inputs import ArrayInputs, TableInputs
-from nnrun.preprocess.targets import ClassTarget, NumberTarget
+from nnrun.heads import AnyHead
+from nnrun.inputs import Inputs
+from nnrun.tables.columns import ColumnType
 from nnrun.tables.raw import RawTable, ReadOptions
 
 
 class Preprocessor(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    inputs: Annotated[TableInputs | ArrayInputs, Field(discriminator="form")]
-    target: Annotated[ClassTarget | NumberTarget, Field(discriminator="task")]
+    encoders: list[AnyEncoder]
+    """In the order of the network's inputs."""
+    head: AnyHead
     ids: list[str] = []
     reading: ReadOptions = ReadOptions()
     """The settings of the training file that later files are taken to share."""
-    array_names: tuple[str, str] = ("x", "y")
-    """The inputs and the target in an `.npz` file."""
-
-    tokens: int | None = None
-    """For a model that starts with an embedding, how many tokens it knows."""
-
-    def check_tokens(self, encoded: np.ndarray, table: RawTable) -> None:
-        if self.tokens is None:
-            return
-        is_stray = (encoded < 0) | (encoded >= self.tokens) | (encoded % 1 != 0)
-        if is_stray.any():
-            first = np.unravel_index(is_stray.argmax(), encoded.shape)
-            raise refusal(
-                f"{table.source}  row {table.rows[first[0]]}",
-                f"The Embedding takes whole numbers from 0 to {self.tokens - 1}, not "
-                f"{encoded[first]:g}. Correct it, or train with a larger `input_dim`.",
-            )
+    target_array: str = "y"
+    """The target's name in an `.npz` file."""
+    tokens: dict[str, int] = {}
+    """For the inputs that go into an embedding, how many tokens it knows."""
 
     @property
-    def pixel_scaling(self) -> tuple[float, float] | None:
-        """The factor and offset for uint8 pixels, applied in float32 a batch at a time."""
-        if not (isinstance(self.inputs, ArrayInputs) and self.inputs.are_pixels):
-            return None
-        (scaling,) = self.inputs.scalings
-        return 1 / scaling.spread, scaling.shift - scaling.center / scaling.spread
+    def required(self) -> dict[str, ColumnType]:
+        """The columns that a raw row must have."""
+        return {name: kind for each in self.encoders for name, kind in each.required.items()}
 
-    def network_inputs(self, encoded: np.ndarray) -> np.ndarray:
-        if self.pixel_scaling is None:
-            return encoded
-        factor, offset = self.pixel_scaling
-        return encoded.astype(np.float32) * np.float32(factor) + np.float32(offset)
+    @property
+    def arrays(self) -> list[ArrayEncoder]:
+        """The encoders of the arrays that a raw row must have."""
+        return [each for each in self.encoders if isinstance(each, ArrayEncoder)]
+
+    @property
+    def image(self) -> ArrayEncoder | None:
+        """Its encoder, if an image is all that a row is."""
+        only = self.arrays if len(self.encoders) == 1 else []
+        return next((each for each in only if each.takes_images), None)
+
+    @property
+    def width(self) -> int:
+        return sum(math.prod(encoder.shape) for encoder in self.encoders)
+
+    @property
+    def rescalings(self) -> dict[str, tuple[float, float]]:
+        return {each.name: each.rescaling for each in self.encoders if each.rescaling}
+
+    def encode(self, examples: Examples) -> tuple[Inputs, Flags]:
+        return self.gather((each.encode(examples) for each in self.encoders), examples.table)
+
+    def gather(self, encoded: Iterable[Encoded], table: RawTable) -> tuple[Inputs, Flags]:
+        """What each encoder made of a table's rows, together."""
+        inputs, flags = Inputs(), Flags()
+        for encoder, (values, own_flags) in zip(self.encoders, encoded, strict=True):
+            inputs[encoder.name] = values
+            flags |= {flag: has | flags.get(flag, False) for flag, has in own_flags.items()}
+        for name, count in self.tokens.items():
+            _check_tokens(inputs[name], count, table)
+        return inputs, flags
+
+    def network_inputs(self, inputs: Inputs) -> Inputs:
+        rescaled = {
+            name: inputs[name].astype(np.float32) * np.float32(factor) + np.float32(offset)
+            for name, (factor, offset) in self.rescalings.items()
+        }
+        return Inputs(inputs | rescaled)
+
+
+def _check_tokens(values: np.ndarray, count: int, table: RawTable) -> None:
+    is_stray = (values < 0) | (values >= count) | (values % 1 != 0)
+    if is_stray.any():
+        first = np.unravel_index(is_stray.argmax(), values.shape)
+        raise refusal(
+            f"{table.source}  row {table.rows[first[0]]}",
+            f"The Embedding takes whole numbers from 0 to {count - 1}, not {values[first]:g}. "
+            "Correct it, or train with a larger `input_dim`.",
+        )

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from nnrun.report.analysis import Estimate, Pattern, Reading
-from nnrun.report.baselines import CONSTANT, LINEAR
 from nnrun.report.trends import FEWEST_EPOCHS, Trend, trend
 from nnrun.runs.record import RunRecord
+from nnrun.scoring.baselines import CONSTANT, LINEAR
 from nnrun.wording import number
 
 # Layers that hinder the network in training alone, and so put validation loss below its own.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from nnrun.heads.base import Head
 from nnrun.report import classes
 from nnrun.report.analysis import Analysis, Verdict
 from nnrun.report.curves import read_curves
@@ -14,7 +15,11 @@ from nnrun.runs.folder import RunFolder
 
 
 def analyse(
-    run: RunFolder, verdict: Verdict | None, scored: Scored | None, validation: Scored | None
+    run: RunFolder,
+    head: Head,
+    verdict: Verdict | None,
+    scored: Scored | None,
+    validation: Scored | None,
 ) -> Analysis:
     record, history = run.record, run.read_history()
     is_held_out = verdict and verdict.part != "train"
@@ -23,11 +28,16 @@ def analyse(
         reading=read_curves(history, record, verdict.headline if verdict and is_held_out else None),
         plots=[history_plot(history, record.kept_epoch)],
     )
-    if scored is None:
-        return analysis
-    if not (labels := list(record.data.classes)):
-        analysis.plots += regression_plots(scored, record.data.targets)
-        return analysis
+    if scored and "errors" in head.PLOTS:
+        analysis.plots += regression_plots(scored, head.names)
+    if scored and "classes" in head.PLOTS:
+        _study_classes(analysis, head.labels, scored, validation)
+    return analysis
+
+
+def _study_classes(
+    analysis: Analysis, labels: list[str], scored: Scored, validation: Scored | None
+) -> None:
     analysis.classes = classes.class_scores(scored, labels)
     analysis.plots += [confusion_plot(scored, labels), class_scores_plot(analysis.classes)]
     if classes.has_both_classes(scored):
@@ -35,4 +45,3 @@ def analyse(
     if validation and classes.has_both_classes(validation):
         analysis.threshold = classes.choose_threshold(validation, scored, labels)
         analysis.plots.append(threshold_plot(validation, analysis.threshold, labels))
-    return analysis

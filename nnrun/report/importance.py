@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
+from nnrun.encoders.base import Column
+from nnrun.heads.base import Head
+from nnrun.inputs import Inputs
 from nnrun.report.analysis import Importance
-from nnrun.report.evidence import Column, Predict, Sample
-from nnrun.scores import HIGHER_IS_BETTER, SCORERS
+from nnrun.report.evidence import Predict, Sample
+from nnrun.scoring.metrics import HIGHER_IS_BETTER, SCORERS
 from nnrun.seeds import Stream, generator
 
 _MULTIPLICATIONS = 3e9  # for all shuffled copies together
@@ -32,26 +35,25 @@ def most_related(columns: list[Column], truth: np.ndarray, count: int) -> list[C
     return sorted(columns, key=lambda column: -relatedness(column, truth))[:count]
 
 
-def permutation_importance(sample: Sample, predict: Predict, parameters: int) -> Importance:
+def permutation_importance(
+    sample: Sample, head: Head, predict: Predict, parameters: int
+) -> Importance:
     """All inputs that come from one column are shuffled together."""
     columns, truth = sample.columns, sample.truth
     if len(columns) > _MOST_COLUMNS:
         columns = most_related(columns, truth.reshape(len(truth), -1)[:, 0], _MOST_COLUMNS)
     affordable = max(_FEWEST_ROWS, int(_MULTIPLICATIONS / (max(parameters, 1) * len(columns))))
-    inputs, truth = sample.inputs[:affordable], truth[:affordable]
-    repeats = min(affordable // len(truth), _MOST_REPEATS)
-    metric = "log_loss" if truth.ndim == 1 else "rmse"
-    if truth.ndim > 1 and truth.shape[1] > 1 and truth.var(axis=0).all():
-        metric = "r2"
+    inputs, truth = sample.inputs.take(slice(affordable)), truth[:affordable]
+    repeats, metric = min(affordable // len(truth), _MOST_REPEATS), head.sensitive_score(truth)
 
-    random = generator(0, Stream.REPORT)
+    random, again = generator(0, Stream.REPORT), np.tile(np.arange(len(truth)), repeats)
     donors = np.concatenate([random.permutation(len(truth)) for _ in range(repeats)])
-    copies, truths = np.concatenate([inputs] * repeats), np.concatenate([truth] * repeats)
+    copies, truths = inputs.take(again), truth[again]
     intact = SCORERS[metric](truth, predict(inputs))
 
     def harm(column: Column) -> float:
-        shuffled = copies.copy()
-        shuffled[:, column.span] = inputs[donors, column.span]
+        shuffled = Inputs(copies | {column.input: copies[column.input].copy()})
+        shuffled[column.input][:, column.span] = inputs[column.input][donors, column.span]
         change = float(np.nan_to_num(SCORERS[metric](truths, predict(shuffled)) - intact))
         return -change if metric in HIGHER_IS_BETTER else change
 

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
-import numpy as np
-
-from nnrun.report import uncertainty
+from nnrun.heads.base import Head
 from nnrun.report.analysis import Analysis, Comparison, Estimate, Outcome, Verdict
-from nnrun.report.baselines import CONSTANT, LINEAR, Baseline
 from nnrun.report.evidence import Scored, Units
 from nnrun.runs.record import DataSummary
-from nnrun.scores import HIGHER_IS_BETTER, SCORERS, Scores
+from nnrun.scoring import uncertainty
+from nnrun.scoring.baselines import CONSTANT, LINEAR, Baseline
+from nnrun.scoring.metrics import HIGHER_IS_BETTER, SCORERS, Scores
 from nnrun.wording import counted, number
 
 _SIGNIFICANCE = 0.05
-_IMBALANCE = 3  # the largest class over the smallest
-_FEW_UNITS, _TOO_FEW_UNITS, _FEW_OF_A_CLASS = 30, 6, 5
+_FEW_UNITS, _TOO_FEW_UNITS = 30, 6
 
 _CONCLUSIONS: dict[tuple[Outcome | None, Outcome | None], str] = {
     ("better", "better"): "The network beats both baselines.",
@@ -47,17 +46,15 @@ _REASONS = {
 
 def judge(
     scored: Scored,
+    head: Head,
     data: DataSummary,
     baselines: list[Baseline],
     baseline_scores: dict[str, Scores],
     units: Units | None,
 ) -> Verdict:
-    metric = _headline_metric(scored, data)
-    headline = _estimate(metric, scored, baselines, units)
-    by_target = [
-        _estimate_alone(column, name, scored, baselines, units)
-        for column, name in enumerate(data.targets if len(data.targets) > 1 else [])
-    ]
+    metric = head.headline(scored.truth, data)
+    headline = _estimate(metric, scored, head, baselines, units)
+    by_target = [*_estimates_alone(scored, head, baselines, units)]
     conclusion = _CONCLUSIONS[headline.outcome(CONSTANT), headline.outcome(LINEAR)]
     method = [_REASONS[metric]] if metric in _REASONS else []
     method += [baseline.description for baseline in baselines]
@@ -71,30 +68,14 @@ def judge(
         headline=headline,
         by_target=by_target,
         conclusion=_NOTHING_HELD_OUT if scored.part == "train" else conclusion,
-        cautions=_cautions(scored, data, units, by_target),
+        cautions=_cautions(scored, head, units, by_target),
         method=method,
         baseline_scores=baseline_scores,
     )
 
 
-def _class_counts(scored: Scored) -> np.ndarray:
-    return np.bincount(scored.truth[scored.truth >= 0], minlength=scored.predicted.shape[1])
-
-
-def _headline_metric(scored: Scored, data: DataSummary) -> str:
-    if not data.classes:
-        has_r2 = len(data.targets) > 1 and scored.truth.var(axis=0).all()
-        return "r2" if has_r2 else "rmse"
-    trained = [counts["train"] for counts in data.classes.values()]
-    if max(trained) < _IMBALANCE * min(trained) or len(scored.truth) < _FEW_UNITS:
-        return "accuracy"
-    if len(trained) > 2:
-        return "f1"
-    return "auc" if _class_counts(scored).min() >= _FEW_OF_A_CLASS else "accuracy"
-
-
 def _estimate(
-    metric: str, scored: Scored, baselines: list[Baseline], units: Units | None
+    metric: str, scored: Scored, head: Head, baselines: list[Baseline], units: Units | None
 ) -> Estimate:
     truth, codes = scored.truth, units.codes if units else None
     value = SCORERS[metric](truth, scored.predicted)
@@ -111,23 +92,25 @@ def _estimate(
         comparisons.append(
             Comparison(baseline=baseline.name, value=theirs, p_value=p_value, outcome=outcome)
         )
-    rarest = min(filter(None, _class_counts(scored)), default=1) if truth.ndim == 1 else len(truth)
     # On the rows that it was fitted to, an interval would promise what it cannot keep.
     is_held_out = scored.part != "train"
-    interval = uncertainty.interval(metric, values, codes, int(rarest)) if is_held_out else None
+    interval = (
+        uncertainty.interval(metric, values, codes, head.evidence(truth)) if is_held_out else None
+    )
     return Estimate(metric=metric, value=value, interval=interval, comparisons=comparisons)
 
 
-def _estimate_alone(
-    column: int, name: str, scored: Scored, baselines: list[Baseline], units: Units | None
-) -> Estimate:
-    alone = Scored(scored.part, scored.truth[:, [column]], scored.predicted[:, [column]])
-    theirs = [replace(each, predicted=each.predicted[:, [column]]) for each in baselines]
-    return _estimate("rmse", alone, theirs, units).model_copy(update={"target": name})
+def _estimates_alone(
+    scored: Scored, head: Head, baselines: list[Baseline], units: Units | None
+) -> Iterator[Estimate]:
+    for column, (name, metric) in enumerate(head.scored_alone().items()):
+        alone = Scored(scored.part, scored.truth[:, [column]], scored.predicted[:, [column]])
+        theirs = [replace(each, predicted=each.predicted[:, [column]]) for each in baselines]
+        yield _estimate(metric, alone, head, theirs, units).model_copy(update={"target": name})
 
 
 def _cautions(
-    scored: Scored, data: DataSummary, units: Units | None, by_target: list[Estimate]
+    scored: Scored, head: Head, units: Units | None, by_target: list[Estimate]
 ) -> list[str]:
     if scored.part == "train":
         return []
@@ -141,14 +124,7 @@ def _cautions(
         cautions.append(f"With only {few} held out, {shows}.")
     if scored.part == "validation":
         cautions.append("There are no test rows. Validation rows flatter what was chosen on them.")
-    if data.classes and len(scored.truth) >= _FEW_UNITS:
-        counts, labels = _class_counts(scored), list(data.classes)
-        chosen = np.unique(scored.predicted.argmax(axis=1))
-        if len(chosen) == 1:
-            cautions.append(f'It predicts "{labels[chosen[0]]}" for every row.')
-        if len(labels) == 2 and counts.min() < _FEW_OF_A_CLASS:
-            rare, rows = labels[counts.argmin()], counted(int(counts.min()), "held-out row")
-            cautions.append(f'"{rare}" has {rows}: too few to tell how well it is found.')
+    cautions += head.cautions(scored.truth, scored.predicted)
     for baseline in (CONSTANT, LINEAR):
         if lost := [f'"{e.target}"' for e in by_target if e.outcome(baseline) == "worse"]:
             more = f" and {len(lost) - 3} more" if lost[3:] else ""

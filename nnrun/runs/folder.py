@@ -6,7 +6,7 @@ import csv
 import hashlib
 import json
 import secrets
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import cached_property
@@ -26,6 +26,8 @@ RECORD = "run.json"
 MODEL = "model.keras"
 ONNX = "model.onnx"
 PREPROCESS = "preprocess.json"
+ROWS = "rows.npz"
+NETWORK = "network.json"
 HISTORY = "history.csv"
 METRICS = "metrics.json"
 PREDICTIONS = "predictions.csv"
@@ -56,18 +58,39 @@ def damaged(path: Path, cause: str) -> InputError:
     )
 
 
+def _checksums(files: Mapping[str, bytes]) -> dict[str, str]:
+    return {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+
+
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
 
     @classmethod
-    def create(cls, path: Path, record: RunRecord, config_text: str) -> RunFolder:
-        """The folder appears together with its config and record, so it can always be resumed."""
+    def create(
+        cls, path: Path, record: RunRecord, config_text: str, decisions: Mapping[str, bytes]
+    ) -> RunFolder:
+        """The folder appears together with all that a resume needs."""
+        record = record.model_copy(update={"checksums": _checksums(decisions)})
+        texts = {CONFIG: config_text.encode(), RECORD: record.model_dump_json(indent=1).encode()}
         with replacing(path) as partial:
             partial.mkdir(parents=True)
-            (partial / CONFIG).write_text(config_text, encoding="utf-8")
-            (partial / RECORD).write_text(record.model_dump_json(indent=1), encoding="utf-8")
+            for name, content in (texts | dict(decisions)).items():
+                (partial / name).write_bytes(content)
         return cls(path)
+
+    def reopen(self, decisions: Mapping[str, bytes]) -> None:
+        """Mark an unfinished run as running. One of an older format now gets today's."""
+        for leftover in self.path.glob(".partial-*"):
+            leftover.unlink(missing_ok=True)
+        added = {
+            name: each for name, each in decisions.items() if name not in self.record.checksums
+        }
+        for name, content in added.items():
+            with replacing(self.path / name) as partial:
+                partial.write_bytes(content)
+        checksums = self.record.checksums | _checksums(added)
+        self.update(status="running", error=None, format=FORMAT, checksums=checksums)
 
     @cached_property
     def record(self) -> RunRecord:

@@ -81,8 +81,6 @@ class RunRecord(BaseModel):
     """By held-out part: equal where two runs were scored on the same rows."""
     versions: dict[str, str]
     data: DataSummary
-    column_types: dict[str, dict[str, Any]] = {}
-    """How each feature is read, so that a resume or a report need not infer it again."""
     layers: list[LayerSummary]
     parameters: int
     values_per_row: int

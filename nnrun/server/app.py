@@ -14,15 +14,14 @@ from fastapi.responses import JSONResponse
 from starlette.datastructures import UploadFile
 
 from nnrun import limits
-from nnrun.datasets.examples import Examples
+from nnrun.data.examples import Examples
 from nnrun.errors import InputError, RunError, refusal
-from nnrun.predictor import Predictor
-from nnrun.preprocess.inputs import ArrayInputs
+from nnrun.inference.predict import dumps
+from nnrun.inference.predictor import Predictor
+from nnrun.inference.sources import given_examples, uploaded_examples
 from nnrun.preprocess.preprocessor import Preprocessor
 from nnrun.server.openapi import predict_operation
 from nnrun.tables.writing import write_tables
-from nnrun.workflows.predict import dumps
-from nnrun.workflows.sources import array_examples, record_examples, uploaded_examples
 
 # Handing so little work to a thread would take longer than doing it.
 _INLINE_BYTES = 4096
@@ -94,7 +93,6 @@ async def _uploads(request: Request, body: bytes) -> list[tuple[str, bytes]]:
 
 
 def _json_examples(preprocessor: Preprocessor, body: bytes) -> Examples | None:
-    inputs = preprocessor.inputs
     try:
         rows = json.loads(body)
     except (ValueError, RecursionError) as error:
@@ -103,11 +101,7 @@ def _json_examples(preprocessor: Preprocessor, body: bytes) -> Examples | None:
         raise refusal("body", "Send a JSON list of rows, also for one row: [{...}].")
     if len(rows) > limits.REQUEST_ROWS:
         raise _too_large(f"{limits.REQUEST_ROWS:,} rows")
-    if not rows:
-        return None
-    if isinstance(inputs, ArrayInputs):
-        return array_examples(inputs, rows, "body")
-    return record_examples(preprocessor, rows, "body")
+    return given_examples(preprocessor, rows, "body") if rows else None
 
 
 def _answer(predictor: Predictor, read: Callable[[], Examples | None]) -> Response:

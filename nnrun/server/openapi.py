@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from nnrun.preprocess.features import CategoryFeature
-from nnrun.preprocess.inputs import TableInputs
 from nnrun.preprocess.preprocessor import Preprocessor
-from nnrun.preprocess.targets import ClassTarget
 
 Schema = dict[str, Any]
 
@@ -18,28 +15,27 @@ def _list_of(item: Schema) -> Schema:
     return {"type": "array", "items": item}
 
 
-def _row(preprocessor: Preprocessor, inputs: TableInputs) -> Schema:
+def _row(preprocessor: Preprocessor) -> Schema:
     columns: dict[str, Schema] = {
         name: {"type": ["string", "number"], "description": "Copied into the answer."}
         for name in preprocessor.ids
     }
-    for name, column in inputs.required.items():
+    for name, column in preprocessor.required.items():
         columns[name] = {"type": [_JSON_TYPES.get(column.kind, "string"), "null"]}
-    for feature in inputs.features:
-        if isinstance(feature, CategoryFeature) and feature.name in columns:
-            columns[feature.name]["examples"] = [label for label in feature.labels if label]
-    return {"type": "object", "properties": columns, "required": [*inputs.required]}
+    for encoder in preprocessor.encoders:
+        for name in encoder.choices.keys() & columns.keys():
+            columns[name]["examples"] = [label for label in encoder.choices[name] if label]
+    return {"type": "object", "properties": columns, "required": [*preprocessor.required]}
 
 
 def _request(preprocessor: Preprocessor) -> Schema:
-    inputs = preprocessor.inputs
-    if isinstance(inputs, TableInputs):
-        return {"application/json": {"schema": _list_of(_row(preprocessor, inputs))}}
+    if not preprocessor.arrays:
+        return {"application/json": {"schema": _list_of(_row(preprocessor))}}
     row: Schema = {"type": "number"}
-    for length in reversed(inputs.shape):
+    for length in reversed(preprocessor.arrays[0].shape):
         row = _list_of(row) | {"minItems": length, "maxItems": length}
     content: Schema = {"application/json": {"schema": _list_of(row)}}
-    if inputs.are_pixels:
+    if preprocessor.image:
         files = _list_of({"type": "string", "format": "binary"})
         form = {"type": "object", "properties": {"files": files}, "required": ["files"]}
         content = {"multipart/form-data": {"schema": form}} | content
@@ -47,16 +43,12 @@ def _request(preprocessor: Preprocessor) -> Schema:
 
 
 def _answer(preprocessor: Preprocessor) -> Schema:
-    target, number = preprocessor.target, {"type": "number"}
+    head, number = preprocessor.head, {"type": "number"}
     fields: dict[str, Schema] = {"row": {"type": "integer"}}
     fields |= {name: {"type": ["string", "null"]} for name in preprocessor.ids}
-    if isinstance(target, ClassTarget):
-        fields["prediction"] = {"type": "string", "enum": target.classes}
-        fields |= {f"p_{label}": number for label in target.classes}
-    elif len(target.names) > 1:
-        fields |= {f"prediction_{name}": number for name in target.names}
-    else:
-        fields["prediction"] = number
+    if head.labels:
+        fields["prediction"] = {"type": "string", "enum": head.labels}
+    fields |= dict.fromkeys(head.predicted_columns, number)
     return {"type": "object", "properties": fields | {"flags": {"type": "string"}}}
 
 

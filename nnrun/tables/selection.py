@@ -81,8 +81,10 @@ def choose_features(
     )
 
 
-def infer_task(table: RawTable, name: str) -> Literal["classification", "regression"]:
+def infer_task(table: RawTable, name: str, *others: str) -> Literal["classification", "regression"]:
     """Text, any two values, and whole numbers that look like codes are classes."""
+    if others:
+        return "regression"
     if _has_two_values(table.head(_SAMPLE_ROWS), name) and _has_two_values(table, name):
         return "classification"
     column_type = infer_type(table, name)

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from pydantic import TypeAdapter
 
-from nnrun.datasets.examples import table_of
+from nnrun.data.examples import table_of
 from nnrun.errors import InputError
 from nnrun.tables.columns import (
     ColumnType,

@@ -6,9 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from nnrun.encoders.base import Column
 from nnrun.report import figures, lettering
 from nnrun.report.analysis import Importance, Plot
-from nnrun.report.evidence import Column, Sample
+from nnrun.report.evidence import Sample
 from nnrun.report.importance import most_related
 from nnrun.report.plots import finished
 from nnrun.report.plots.regression import draw_points, target_label

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 
 from nnrun.report import figures, lettering
 from nnrun.report.analysis import Plot
-from nnrun.report.evidence import Sample, Scored
+from nnrun.report.evidence import Scored
 from nnrun.report.plots import finished
-from nnrun.scores import row_log_loss
+from nnrun.scoring.metrics import row_log_loss
 from nnrun.wording import number
 
 _ACROSS, _TILES = 4, 12
@@ -39,17 +39,17 @@ def _grid(title: str, pictures: np.ndarray, captions: list[str]) -> Figure:
     return figure
 
 
-def samples_plot(sample: Sample, classes: list[str]) -> Plot:
-    rows = np.arange(min(len(sample.truth), _TILES))
+def samples_plot(truth: np.ndarray, pictures: np.ndarray, classes: list[str]) -> Plot:
+    rows = np.arange(min(len(truth), _TILES))
     if classes:
         # One of each class before a second of any.
-        turns = [np.count_nonzero(sample.truth[:row] == c) for row, c in enumerate(sample.truth)]
-        rows = np.lexsort((sample.truth, turns))[:_TILES]
+        turns = [np.count_nonzero(truth[:row] == c) for row, c in enumerate(truth)]
+        rows = np.lexsort((truth, turns))[:_TILES]
         labels = lettering.labels(classes, _LETTERS, "class")
-        captions = [labels[code] for code in sample.truth[rows]]
+        captions = [labels[code] for code in truth[rows]]
     else:
-        captions = [number(value) for value in sample.truth[rows, 0]]
-    figure = _grid("Samples", sample.inputs[rows], captions)
+        captions = [number(value) for value in truth[rows, 0]]
+    figure = _grid("Samples", pictures[rows], captions)
     return finished(figure, "samples", "inputs", "Training pictures with their labels.")
 
 

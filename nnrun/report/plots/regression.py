@@ -7,8 +7,9 @@ from matplotlib.axes import Axes
 
 from nnrun.report import figures, lettering
 from nnrun.report.analysis import Plot
-from nnrun.report.evidence import Scored, sample_positions
+from nnrun.report.evidence import Scored
 from nnrun.report.plots import finished
+from nnrun.seeds import sample_positions
 
 _MOST_POINTS, _MOST_TARGETS = 2_000, 4
 

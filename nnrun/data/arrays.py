@@ -1,0 +1,127 @@
+"""NumPy files: sequences, images or plain rows of numbers."""
+
+from __future__ import annotations
+
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nnrun.data.examples import Dataset, Examples, fingerprint, table_of
+from nnrun.errors import refusal, suggest
+from nnrun.inputs import Inputs
+from nnrun.limits import require_memory
+
+if TYPE_CHECKING:
+    from nnrun.config.schema import Arrays, Config
+
+SUFFIXES = (".npy", ".npz")
+
+
+@contextmanager
+def opened(path: Path, inputs: str) -> Iterator[Mapping[str, np.ndarray]]:
+    """The arrays of a file by name. The one array of an `.npy` file is the inputs."""
+    try:
+        content = np.load(path, mmap_mode="r", allow_pickle=False)
+        if isinstance(content, np.ndarray):
+            yield {inputs: content}
+            return
+        with content:
+            unpacked = sum(member.file_size for member in content.zip.infolist())
+            require_memory(3 * unpacked, path, "These arrays", "Use fewer rows.")
+            yield content
+    except FileNotFoundError as error:
+        raise refusal(path, "There is no such file. Check the path.") from error
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise refusal(
+            path,
+            "This file is damaged, or holds Python objects, which are not safe to load. Save "
+            "plain arrays of equal-length rows with `numpy.savez`.",
+        ) from error
+
+
+def array_named(arrays: Mapping[str, np.ndarray], name: str, path: Path) -> np.ndarray:
+    spelling = next((key for key in arrays if key.lower() == name.lower()), None)
+    if spelling is None:
+        raise refusal(
+            path,
+            f'There is no array "{name}". {suggest(name, arrays)} `dataset.inputs` and '
+            "`dataset.target` name the arrays.",
+        )
+    return arrays[name if name in arrays else spelling]
+
+
+def check_inputs(inputs: np.ndarray, source: object) -> None:
+    if inputs.dtype.kind not in "biuf" or not inputs.ndim or not inputs.size:
+        raise refusal(source, "The inputs must be an array of numbers with at least one row.")
+    if inputs.dtype.kind == "f" and not np.isfinite(inputs).all():
+        row = int(np.isfinite(inputs).reshape(len(inputs), -1).all(axis=1).argmin()) + 1
+        message = "The inputs hold NaN or infinity. Fill those values, or drop their rows."
+        raise refusal(f"{source}  row {row}", message)
+
+
+def _is_one_hot(values: np.ndarray) -> bool:
+    is_matrix = values.ndim == 2 and values.shape[1] > 1 and values.dtype.kind in "biuf"
+    return is_matrix and bool(np.isin(values, (0, 1)).all() and (values.sum(axis=1) == 1).all())
+
+
+def target_columns(name: str, values: np.ndarray, count: int, path: Path) -> dict[str, np.ndarray]:
+    """An array as columns of a table. One-hot rows become the class that they mark."""
+    if not 1 <= values.ndim <= 2 or len(values) != count or values.dtype.kind not in "biufUS":
+        raise refusal(
+            path,
+            f'"{name}" has shape {values.shape}. It needs a value, or a list of numbers, for each '
+            f"of the {count:,} rows of the inputs.",
+        )
+    values = values.astype(str) if values.dtype.kind == "S" else values
+    values = values.reshape(count, -1)
+    if values.shape[1] == 1:
+        return {name: values[:, 0]}
+    if _is_one_hot(values):
+        return {name: values.argmax(axis=1)}
+    return {f"{name}_{index}": values[:, index] for index in range(values.shape[1])}
+
+
+def load_arrays(config: Config, source: Arrays) -> Dataset:
+    beside = [config.split.group, config.split.time, config.fit.sample_weight]
+
+    def read(path: Path, suffix: str, others: list[str | None]) -> tuple[Examples, list[str]]:
+        with opened(path, source.inputs) as arrays:
+            inputs = array_named(arrays, source.inputs + suffix, path)
+            check_inputs(inputs, path)
+            columns = [
+                target_columns(name, array_named(arrays, name + suffix, path), len(inputs), path)
+                for name in filter(None, [source.target, *others])
+            ]
+        cells = {name: values for each in columns for name, values in each.items()}
+        inputs = inputs[:, None] if inputs.ndim == 1 else inputs
+        return Examples(table_of(path, cells, len(inputs)), Inputs({source.inputs: inputs})), list(
+            columns[0]
+        )
+
+    with opened(source.path, source.inputs) as arrays:
+        names = {name.lower(): name for name in arrays}
+        part = "_train" if f"{source.inputs}_train".lower() in names else ""
+        is_one_hot = _is_one_hot(array_named(arrays, source.target + part, source.path))
+    pool, targets = read(source.path, part, beside)
+    used = [name + part for name in filter(None, [source.inputs, source.target, *beside])]
+    own_test = [f"{name}_test".lower() for name in (source.inputs, source.target)]
+    test = None
+    if source.test_path:
+        test, _ = read(source.test_path, "", [])
+    elif all(name in names for name in own_test):
+        (test, _), used = read(source.path, "_test", []), used + own_test
+    unused = [name for key, name in names.items() if key not in map(str.lower, used)]
+    return Dataset(
+        pool,
+        targets,
+        fingerprint(source.path, source.test_path),
+        test,
+        source.task or ("classification" if is_one_hot else None),
+        exact_labels=True,
+        notes=[f"These arrays are not used: {', '.join(unused)}."] if unused else [],
+    )

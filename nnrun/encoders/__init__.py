@@ -1,0 +1,15 @@
+"""An encoder turns raw rows into one named input of the network. To add one, name it here."""
+
+from typing import Annotated, get_args
+
+from pydantic import Field
+
+from nnrun.encoders.base import Encoder
+from nnrun.encoders.pixels import PixelEncoder
+from nnrun.encoders.sequence import SequenceEncoder
+from nnrun.encoders.table import TableEncoder
+
+_Kinds = TableEncoder | PixelEncoder | SequenceEncoder
+
+AnyEncoder = Annotated[_Kinds, Field(discriminator="form")]
+ENCODERS: tuple[type[Encoder], ...] = get_args(_Kinds)

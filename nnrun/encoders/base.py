@@ -1,0 +1,124 @@
+"""What every encoder is: fitted on the training rows, frozen, and the same again from its JSON."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from nnrun.config.schema import Config
+    from nnrun.data.examples import Examples
+    from nnrun.data.parity import Encoding
+    from nnrun.runs.record import ColumnSummary
+    from nnrun.tables.columns import ColumnType
+
+# The rows that deserve a second look, under a flag such as `filled:Age`. Only flags that some have.
+Flags = dict[str, np.ndarray]
+
+
+class Encoded(NamedTuple):
+    values: np.ndarray
+    """float32, unless the encoder has a `rescaling`."""
+    flags: Flags
+
+
+@dataclass(frozen=True, eq=False)
+class Material:
+    """All that encoders are fitted on. It holds the training rows and no others."""
+
+    config: Config
+    examples: Examples
+    types: dict[str, ColumnType]
+    """The columns that are features."""
+    rows_in_all: int
+    """With those held out, for estimates of memory."""
+    marks_filled: bool = False
+    """Whether the model wants to know which cells were missing."""
+    derivation: Encoding | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Part of an input as the user knows it, for a report."""
+
+    name: str
+    input: str
+    span: slice
+    """Where it lies in that input."""
+    values: np.ndarray
+    """Numbers, seconds since 1970, or positions in `labels`. NaN where missing."""
+    kind: str = "number"
+    labels: list[str] = field(default_factory=list)
+    number: int = 0
+    """Its place in the page's table of columns."""
+
+
+class Encoder(ABC):
+    """Each kind is a frozen dataclass with a `name`, a `shape`, and a `form` that names it."""
+
+    if TYPE_CHECKING:
+
+        @property
+        def name(self) -> str: ...
+
+        @property
+        def shape(self) -> tuple[int, ...]: ...
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, material: Material) -> Iterator[tuple[Self, Encoded]]:
+        """One for each input that is of this kind, with the training rows as it encodes them."""
+
+    @abstractmethod
+    def encode(self, examples: Examples) -> Encoded:
+        """A row gives the same values alone as in any batch."""
+
+    @abstractmethod
+    def describe(self) -> dict[str, Any]:
+        """How to make the input from raw values, for an export."""
+
+    @property
+    def required(self) -> dict[str, ColumnType]:
+        """The columns that a raw row must have."""
+        return {}
+
+    @property
+    def choices(self) -> dict[str, list[str]]:
+        """The known values of the columns that arrive one-hot."""
+        return {}
+
+    @property
+    def measurements(self) -> list[int]:
+        """The places in a flat input that hold amounts, as opposed to 0 or 1."""
+        return []
+
+    @property
+    def rescaling(self) -> tuple[float, float] | None:
+        """A factor and an offset that are applied in float32, a batch at a time."""
+        return None
+
+    def summaries(self, flags: Sequence[Flags]) -> list[ColumnSummary]:
+        """Its lines in the table of columns, given the flags of each part."""
+        return []
+
+    def notes(self, training: Examples) -> list[str]:
+        """Where the rows could have been taken in another way."""
+        return []
+
+    def columns(self, examples: Examples) -> list[Column]:
+        """What a report may plot, and shuffle to see what matters."""
+        return []
+
+    def encode_points(self, points: np.ndarray) -> np.ndarray:
+        """Made-up rows, with a value for each of `columns`. Only asked if those are numbers."""
+        raise NotImplementedError
+
+
+def far_outside(values: np.ndarray, low: float, high: float) -> np.ndarray:
+    """Further from the training range than half its width."""
+    margin = high / 2 - low / 2
+    return (values < low - margin) | (values > high + margin)

@@ -1,0 +1,60 @@
+"""Arrays of numbers, scaled for each entry of their last axis: steps in time, or plain rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from nnrun.data.arrays import check_inputs
+from nnrun.data.examples import Examples
+from nnrun.encoders.arrays import ArrayEncoder, are_pixels, range_of_means
+from nnrun.encoders.base import Column, Encoded, Material
+from nnrun.scaling import Scaling, fit_scaling
+
+_WIDEST_ARRAY_OF_COLUMNS = 64
+
+
+@dataclass(frozen=True)
+class SequenceEncoder(ArrayEncoder):
+    scalings: list[Scaling]
+    form: Literal["sequence"] = "sequence"
+
+    @classmethod
+    def fit(cls, material: Material) -> Iterator[tuple[Self, Encoded]]:
+        examples, settings = material.examples, material.config.preprocess
+        for name in (name for name in examples.arrays if not are_pixels(examples, name)):
+            check_inputs(arrays := examples.arrays[name], examples.table.source)
+            scalings = [
+                fit_scaling(arrays[..., index].ravel(), settings.scale, settings.feature_range)
+                for index in range(arrays.shape[-1])
+            ]
+            encoder = cls(name, arrays.shape[1:], *range_of_means(arrays), scalings)
+            yield encoder, Encoded(encoder.encode_points(arrays), {})
+
+    def encode(self, examples: Examples) -> Encoded:
+        arrays = self._own_rows(examples)
+        return Encoded(self.encode_points(arrays), self._flags(arrays))
+
+    def encode_points(self, points: np.ndarray) -> np.ndarray:
+        values = np.empty(points.shape, np.float32)
+        for index, scaling in enumerate(self.scalings):
+            values[..., index] = scaling.apply(points[..., index])
+        return values
+
+    def describe(self) -> dict[str, Any]:
+        return {"along_last_axis": [vars(scaling) for scaling in self.scalings]}
+
+    @property
+    def measurements(self) -> list[int]:
+        return [*range(self.shape[-1])]
+
+    def columns(self, examples: Examples) -> list[Column]:
+        if len(self.shape) > 1 or self.shape[0] > _WIDEST_ARRAY_OF_COLUMNS:
+            return []
+        return [
+            Column(f"{self.name}[{index}]", self.name, slice(index, index + 1), each.astype(float))
+            for index, each in enumerate(examples.arrays[self.name].T)
+        ]

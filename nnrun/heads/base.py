@@ -1,0 +1,213 @@
+"""What every head is: fitted on the training rows, frozen, and the same again from its JSON.
+
+`truth` has a row's right answer along its first axis, in whatever form the head likes.
+`predicted` has a column for each class or target, as `decode` gives it and the scores take it.
+"""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+
+from nnrun.errors import InputError, refusal
+from nnrun.scoring.metrics import SCORERS, Scores
+
+if TYPE_CHECKING:
+    from nnrun.config.schema import Config, KerasSpec
+    from nnrun.data.examples import Dataset
+    from nnrun.data.splits import Split
+    from nnrun.engine.jobs import Objective
+    from nnrun.runs.record import DataSummary
+    from nnrun.scoring.baselines import Baseline
+    from nnrun.tables.raw import RawTable
+
+SEE_WHY = (
+    "If it holds amounts, give it the type `number` or `duration` in `dataset.columns`, with no "
+    "`dataset.task`; any cell that is none is then named."
+)
+
+
+@dataclass(frozen=True)
+class Output:
+    """How a model's network ends."""
+
+    place: str
+    activation: str = "linear"
+    units: int | None = None
+    """None where that is left to the head."""
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """The target of every row in the pool, before anything is fitted."""
+
+    is_known: np.ndarray
+    fit: Callable[[Config, Split], tuple[Head, np.ndarray]]
+    """The head for a split, and the truth of every row."""
+    strata: np.ndarray | None = None
+    """Codes that a split should keep in proportion."""
+
+
+class Head(ABC):
+    """Each kind is a frozen dataclass with the targets' `names`, and a `task` that names it."""
+
+    SCORES: ClassVar[Sequence[str]]
+    """Of `SCORERS`."""
+    FOLLOWED: ClassVar[Sequence[str]]
+    """The scores that training follows. Runs are ranked on the first."""
+    BY_ROW: ClassVar[Sequence[str]]
+    """The scores that are means over rows. The first stands in for those that are not."""
+    PLOTS: ClassVar[Sequence[str]] = ()
+    """Those of the report's studies that apply, such as `classes` or `regions`."""
+
+    if TYPE_CHECKING:
+
+        @property
+        def task(self) -> str: ...
+
+        @property
+        def names(self) -> list[str]: ...
+
+    # From cells to the truth.
+
+    @classmethod
+    @abstractmethod
+    def read(cls, config: Config, dataset: Dataset) -> Target: ...
+
+    @classmethod
+    def resolve(cls, config: Config, output: Output) -> Config:
+        """The config with this task's defaults."""
+        return config
+
+    @abstractmethod
+    def truth(self, table: RawTable) -> np.ndarray: ...
+
+    @abstractmethod
+    def is_known(self, truth: np.ndarray) -> np.ndarray:
+        """Which rows have a truth."""
+
+    def is_foreign(self, truth: np.ndarray) -> np.ndarray:
+        """Which rows have a truth that the network has no output for."""
+        return np.zeros(len(truth), bool)
+
+    # Training.
+
+    @property
+    @abstractmethod
+    def output_layer(self) -> KerasSpec: ...
+
+    @abstractmethod
+    def objective(
+        self, config: Config, output: Output, truth: np.ndarray
+    ) -> tuple[KerasSpec, Objective]:
+        """The loss, and the rest that the engine needs. Refuses an output that cannot serve."""
+
+    def row_weights(self, config: Config, truth: np.ndarray) -> np.ndarray | None:
+        """What `fit.class_weight` makes of each training row."""
+        if config.fit.class_weight is not None:
+            message = f"A {self.task} has no classes. Use `sample_weight`, or remove this."
+            raise refusal(config.place("fit.class_weight"), message)
+        return None
+
+    def signals(self, truth: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """A few columns of a like size that stand for the truth, for trees to regress on."""
+        spread = truth.std(axis=0)
+        return (truth - truth.mean(axis=0)) / np.where(spread > 0, spread, 1)
+
+    # Answers.
+
+    @abstractmethod
+    def decode(self, outputs: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def dump(
+        self, predicted: np.ndarray, truth: np.ndarray | None, table: RawTable
+    ) -> dict[str, pa.Array]:
+        """Its columns of a prediction dump."""
+
+    @property
+    @abstractmethod
+    def predicted_columns(self) -> list[str]:
+        """Those of a dump that hold `predicted`."""
+
+    @abstractmethod
+    def dumped_truth(self, dump: pa.Table) -> np.ndarray:
+        """The truth again, from a dump whose cells are all text."""
+
+    @abstractmethod
+    def describe(self) -> dict[str, Any]:
+        """How to read the network's output, for an export."""
+
+    def with_threshold(self, threshold: float) -> Head:
+        raise refusal("threshold", "Only a model of two classes has a threshold. Leave it out.")
+
+    @property
+    def labels(self) -> list[str]:
+        """The classes, if the truth has any."""
+        return []
+
+    # Judging.
+
+    def score(self, truth: np.ndarray, predicted: np.ndarray) -> Scores:
+        """Every score that is defined on these rows."""
+        scores = {name: SCORERS[name](truth, predicted) for name in self.SCORES}
+        return {name: value for name, value in scores.items() if math.isfinite(value)}
+
+    @classmethod
+    def score_names(cls, targets: Sequence[str]) -> list[str]:
+        return [*cls.SCORES]
+
+    @abstractmethod
+    def baselines(
+        self, inputs: np.ndarray, truth: np.ndarray, held_out: np.ndarray, seed: int
+    ) -> list[Baseline]:
+        """Fitted on `inputs` and `truth`, with their answers for the inputs `held_out`."""
+
+    def baselines_without_rows(self, data: DataSummary, rows: int) -> list[Baseline]:
+        """Those that a run's record is enough for."""
+        return []
+
+    def headline(self, truth: np.ndarray, data: DataSummary) -> str:
+        """The score that the verdict goes by."""
+        return self.FOLLOWED[0]
+
+    def sensitive_score(self, truth: np.ndarray) -> str:
+        """One that shows even a small change in the predictions."""
+        return self.BY_ROW[0]
+
+    def scored_alone(self) -> dict[str, str]:
+        """The targets that get a verdict of their own too, each with its score."""
+        return {}
+
+    def evidence(self, truth: np.ndarray) -> int:
+        """How many rows the weakest part of a score rests on."""
+        return len(truth)
+
+    def cautions(self, truth: np.ndarray, predicted: np.ndarray) -> list[str]:
+        return []
+
+    def count_classes(self, truths: Mapping[str, np.ndarray]) -> dict[str, dict[str, int]]:
+        """The rows of each class, by part."""
+        return {}
+
+    def notes(self, dataset: Dataset, truths: Mapping[str, np.ndarray]) -> list[str]:
+        """What the user should know of the target, given its truth in each part."""
+        return []
+
+
+def nothing_to_learn(config: Config, name: str, only: str) -> InputError:
+    return refusal(
+        config.place("dataset.target"),
+        f'"{name}" is "{only}" in every training row, so there is nothing to learn. Choose '
+        "another target, or a split that mixes its values.",
+    )
+
+
+def dumped_numbers(dump: pa.Table, names: Sequence[str]) -> np.ndarray:
+    return np.column_stack([dump[name].cast(pa.float64()).to_numpy() for name in names])

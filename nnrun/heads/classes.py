@@ -1,0 +1,257 @@
+"""Classification: the truth is a code for each row, and each class gets a probability."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from numbers import Real
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import Field
+
+from nnrun import limits
+from nnrun.engine.jobs import Objective
+from nnrun.errors import refusal, suggest
+from nnrun.heads import losses
+from nnrun.heads.base import SEE_WHY, Head, Output, Target, nothing_to_learn
+from nnrun.scoring.baselines import CONSTANT, Baseline, logistic_regression
+from nnrun.scoring.metrics import class_probabilities
+from nnrun.tables.columns import MISSING_WORDS, Categories, category_key, parse_categories
+from nnrun.tables.formulas import strip_guard
+from nnrun.tables.labels import is_no_label, label_key, merged_labels, natural_order, parse_labels
+from nnrun.tables.parsing import BOOLEANS
+from nnrun.tables.raw import RawTable
+from nnrun.wording import counted, listed
+
+if TYPE_CHECKING:
+    from nnrun.config.schema import Config, KerasSpec
+    from nnrun.data.examples import Dataset
+    from nnrun.data.splits import Split
+    from nnrun.runs.record import DataSummary
+
+UNKNOWN_CLASS, NO_CLASS = -1, -2
+
+_RARE_CLASS_ROWS, _FEW_OF_A_CLASS, _FEW_ROWS = 10, 5, 30
+_IMBALANCE = 3  # the largest class over the smallest
+_MOST_SIGNALS = 12
+
+
+@dataclass(frozen=True)
+class ClassHead(Head):
+    name: str
+    classes: list[str]
+    """As the user wrote them. Of two, the second is the positive one."""
+    exact: bool = False
+    """Labels that differ in letter case are different classes."""
+    threshold: Annotated[float | None, Field(exclude=True)] = field(default=None)
+    """Of two classes, the second is predicted from this probability up."""
+    task: Literal["classification"] = "classification"
+
+    SCORES = ("accuracy", "f1", "auc", "log_loss")
+    FOLLOWED = ("accuracy", "f1")
+    BY_ROW = ("log_loss", "accuracy")
+    PLOTS = ("classes", "pictures", "regions")
+
+    @classmethod
+    def read(cls, config: Config, dataset: Dataset) -> Target:
+        (name, *others), place = dataset.targets, config.place("dataset.target")
+        if others:
+            raise refusal(place, "Several targets must all be numbers. Train a model for each.")
+        labels = parse_labels(dataset.pool.table, name, dataset.exact_labels)
+        counts = np.bincount(labels.codes[labels.codes >= 0])
+        distinct, rows = np.count_nonzero(counts), counts.sum()
+        if distinct > limits.CLASSES or (not dataset.task and rows >= 20 and distinct > 0.9 * rows):
+            raise refusal(
+                place,
+                f'"{name}" has {distinct:,} different values in {rows:,} rows: too many to learn '
+                f"as classes (the limit is {limits.CLASSES:,}). Choose another target. {SEE_WHY}",
+            )
+
+        def fit(config: Config, split: Split) -> tuple[Head, np.ndarray]:
+            if np.ptp(trained := labels.codes[split.train]) == 0:
+                raise nothing_to_learn(config, name, labels.labels[trained[0]])
+            codes = np.unique(labels.codes[np.concatenate([split.train, split.validation])])
+            found = [labels.labels[code] for code in codes]
+            ordered = [label for label in dataset.class_order if label in found]
+            head = cls(name, ordered or sorted(found, key=natural_order), dataset.exact_labels)
+            return head, head._truth_of(labels)
+
+        return Target(labels.codes >= 0, fit, labels.codes)
+
+    @property
+    def names(self) -> list[str]:
+        return [self.name]
+
+    @property
+    def labels(self) -> list[str]:
+        return self.classes
+
+    def code_of(self, label: str) -> int | None:
+        return self._codes.get(label_key(self.exact)(label))
+
+    def truth(self, table: RawTable) -> np.ndarray:
+        """Positions in `classes`, `UNKNOWN_CLASS`, or `NO_CLASS` where the cell is missing."""
+        return self._truth_of(parse_categories(table, self.name, label_key(self.exact)))
+
+    def is_known(self, truth: np.ndarray) -> np.ndarray:
+        return truth != NO_CLASS
+
+    def is_foreign(self, truth: np.ndarray) -> np.ndarray:
+        return truth == UNKNOWN_CLASS
+
+    @property
+    def output_layer(self) -> KerasSpec:
+        if len(self.classes) == 2:
+            return {"type": "Dense", "units": 1, "activation": "sigmoid"}
+        return {"type": "Dense", "units": len(self.classes), "activation": "softmax"}
+
+    def objective(
+        self, config: Config, output: Output, truth: np.ndarray
+    ) -> tuple[KerasSpec, Objective]:
+        loss, link = losses.for_classes(config, output, count := len(self.classes))
+        widths = (count, self.output_layer["units"])
+        return loss, Objective(self.output_layer, widths, f"{count} classes", link, count)
+
+    def row_weights(self, config: Config, truth: np.ndarray) -> np.ndarray | None:
+        given, place = config.fit.class_weight, config.place("fit.class_weight")
+        if given is None:
+            return None
+        counts = self._counts(truth)
+        if given == "balanced":
+            return (len(truth) / (np.count_nonzero(counts) * np.maximum(counts, 1)))[truth]
+        weights = np.ones(len(counts))
+        for label, weight in given.items():
+            if (code := self.code_of(label)) is None:
+                raise refusal(place, f'There is no class "{label}". {suggest(label, self.classes)}')
+            weights[code] = weight
+        if not weights.any():
+            raise refusal(place, "With every weight 0, nothing is learnt. Give some class more.")
+        return weights[truth]
+
+    def signals(self, truth: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """Many classes get random codes, not a column each."""
+        if (count := int(truth.max()) + 1) <= _MOST_SIGNALS:
+            return np.eye(count)[truth, int(count == 2) :]
+        return random.normal(size=(count, _MOST_SIGNALS))[truth]
+
+    def decode(self, outputs: np.ndarray) -> np.ndarray:
+        return class_probabilities(outputs)
+
+    def dump(
+        self, predicted: np.ndarray, truth: np.ndarray | None, table: RawTable
+    ) -> dict[str, pa.Array]:
+        labels, columns = pa.array(self.classes, pa.string()), {}
+        if truth is not None:
+            known = labels.take(pa.array(truth, mask=truth < 0))
+            columns["truth"] = pc.if_else(self.is_foreign(truth), table.text(self.name), known)
+        cut = self.threshold
+        chosen = predicted.argmax(axis=1) if cut is None else predicted[:, 1] >= cut
+        columns["prediction"] = labels.take(chosen.astype(np.int32))
+        for name, column in zip(self.predicted_columns, predicted.T, strict=True):
+            columns[name] = pa.array(np.ascontiguousarray(column))
+        return columns
+
+    @property
+    def predicted_columns(self) -> list[str]:
+        return [f"p_{label}" for label in self.classes]
+
+    def dumped_truth(self, dump: pa.Table) -> np.ndarray:
+        codes = {label: code for code, label in enumerate(self.classes)}
+        cells = dump["truth"].to_pylist()
+        return np.array([codes.get(c, codes.get(strip_guard(c), UNKNOWN_CLASS)) for c in cells])
+
+    def describe(self) -> dict[str, Any]:
+        meaning = "The probability of each class; a single output is that of the second."
+        return {"output": meaning, "classes": self.classes}
+
+    def with_threshold(self, threshold: float) -> Head:
+        if len(self.classes) != 2:
+            return super().with_threshold(threshold)
+        if not (isinstance(threshold, Real) and 0 <= threshold <= 1):
+            raise refusal("threshold", "Give a probability from 0 to 1, such as 0.3.")
+        return replace(self, threshold=threshold)
+
+    def baselines(
+        self, inputs: np.ndarray, truth: np.ndarray, held_out: np.ndarray, seed: int
+    ) -> list[Baseline]:
+        linear = logistic_regression(inputs, truth, len(self.classes), held_out, seed)
+        return [_commonest(self._counts(truth), len(held_out)), linear]
+
+    def baselines_without_rows(self, data: DataSummary, rows: int) -> list[Baseline]:
+        return [_commonest(_trained(data), rows)]
+
+    def headline(self, truth: np.ndarray, data: DataSummary) -> str:
+        trained = _trained(data)
+        if trained.max() < _IMBALANCE * trained.min() or len(truth) < _FEW_ROWS:
+            return "accuracy"
+        if len(trained) > 2:
+            return "f1"
+        return "auc" if self._counts(truth).min() >= _FEW_OF_A_CLASS else "accuracy"
+
+    def evidence(self, truth: np.ndarray) -> int:
+        return int(min(filter(None, self._counts(truth)), default=1))
+
+    def cautions(self, truth: np.ndarray, predicted: np.ndarray) -> list[str]:
+        if len(truth) < _FEW_ROWS:
+            return []
+        cautions, counts = [], self._counts(truth)
+        if len(chosen := np.unique(predicted.argmax(axis=1))) == 1:
+            cautions.append(f'It predicts "{self.classes[chosen[0]]}" for every row.')
+        if len(counts) == 2 and counts.min() < _FEW_OF_A_CLASS:
+            rare, rows = self.classes[counts.argmin()], counted(int(counts.min()), "held-out row")
+            cautions.append(f'"{rare}" has {rows}: too few to tell how well it is found.')
+        return cautions
+
+    def count_classes(self, truths: Mapping[str, np.ndarray]) -> dict[str, dict[str, int]]:
+        counts = {part: self._counts(truth).tolist() for part, truth in truths.items()}
+        return {
+            label: {part: counts[part][code] for part in counts}
+            for code, label in enumerate(self.classes)
+        }
+
+    def notes(self, dataset: Dataset, truths: Mapping[str, np.ndarray]) -> list[str]:
+        notes, sizes = [], np.sum([*map(self._counts, truths.values())], axis=0)
+        pairs = zip(self.classes, sizes, strict=True)
+        if rare := [f'"{label}" ({size})' for label, size in pairs if size < _RARE_CLASS_ROWS]:
+            notes.append(f"Kept, though with too few rows to learn or score well: {listed(rare)}.")
+        notes += [
+            f'"{label}" is taken as a class. If it means no label, add it to `dataset.missing`.'
+            for label in self.classes
+            if category_key(label) in MISSING_WORDS
+        ]
+        if not self.exact and (merged := merged_labels(dataset.pool.table, self.name)):
+            advice = "If they differ, set `dataset.match_case: true`."
+            notes.append(f"Taken as one class: {listed(merged)}. {advice}")
+        if "test" in truths and (strangers := int(self.is_foreign(truths["test"]).sum())):
+            notes.append(f"Counted as wrong: {counted(strangers, 'test row')} of an unknown class.")
+        return notes
+
+    @cached_property
+    def _codes(self) -> dict[str, int]:
+        codes = {label_key(self.exact)(label): code for code, label in enumerate(self.classes)}
+        meanings = [BOOLEANS.get(key.casefold()) for key in codes]
+        if len(codes) == 2 and set(meanings) == {0, 1}:  # another file may write True as 1
+            codes |= {word: meanings.index(meaning) for word, meaning in BOOLEANS.items()}
+        return codes
+
+    def _truth_of(self, labels: Categories) -> np.ndarray:
+        others = (NO_CLASS if is_no_label(key) else UNKNOWN_CLASS for key in labels.keys)
+        return np.array([*map(self._codes.get, labels.keys, others), NO_CLASS], np.int32)[
+            labels.codes
+        ]
+
+    def _counts(self, truth: np.ndarray) -> np.ndarray:
+        return np.bincount(truth[truth >= 0], minlength=len(self.classes))
+
+
+def _trained(data: DataSummary) -> np.ndarray:
+    return np.array([rows["train"] for rows in data.classes.values()])
+
+
+def _commonest(counts: np.ndarray, rows: int) -> Baseline:
+    shares = np.broadcast_to(counts / counts.sum(), (rows, len(counts)))
+    return Baseline(CONSTANT, shares, "The constant guess is the commonest training class.")

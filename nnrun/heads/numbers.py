@@ -1,0 +1,172 @@
+"""Regression: the truth has a column for each target, in its own units."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import pyarrow as pa
+
+from nnrun.engine.jobs import Objective
+from nnrun.errors import Problems
+from nnrun.heads import losses
+from nnrun.heads.base import SEE_WHY, Head, Output, Target, dumped_numbers, nothing_to_learn
+from nnrun.scaling import Scaling, fit_scaling
+from nnrun.scoring.baselines import CONSTANT, Baseline, ridge_regression
+from nnrun.scoring.metrics import Scores
+from nnrun.tables.columns import ColumnType, infer_type, parse_numbers
+from nnrun.tables.raw import RawTable
+from nnrun.wording import counted
+
+if TYPE_CHECKING:
+    from nnrun.config.schema import Config, KerasSpec
+    from nnrun.data.examples import Dataset
+    from nnrun.data.splits import Split
+    from nnrun.runs.record import DataSummary
+
+
+@dataclass(frozen=True)
+class NumberHead(Head):
+    names: list[str]
+    types: list[ColumnType]
+    scalings: list[Scaling]
+    task: Literal["regression"] = "regression"
+
+    SCORES = ("mse", "rmse", "mae", "r2")
+    FOLLOWED = ("rmse",)
+    BY_ROW = ("mse", "mae")
+    PLOTS = ("errors", "features", "pictures", "regions")
+
+    @classmethod
+    def read(cls, config: Config, dataset: Dataset) -> Target:
+        table, names, problems = dataset.pool.table, dataset.targets, Problems()
+        types = [infer_type(table, name, dataset.target_kinds.get(name)) for name in names]
+        for name, column_type in zip(names, types, strict=True):
+            if column_type.kind in ("category", "date"):
+                problems.add(
+                    config.place("dataset.target"),
+                    f'Regression needs numbers, but "{name}" is a {column_type.kind}. Choose '
+                    f"another target. {SEE_WHY}",
+                )
+        problems.raise_any()
+        truth = (unscaled := cls(names, types, [])).truth(table)
+
+        def fit(config: Config, split: Split) -> tuple[Head, np.ndarray]:
+            columns = truth[split.train].T
+            for name, column in zip(names, columns, strict=True):
+                if column.min() == column.max():
+                    raise nothing_to_learn(config, name, f"{column[0]:g}")
+            method = "standard" if config.preprocess.scale_target else "none"
+            return cls(names, types, [fit_scaling(column, method) for column in columns]), truth
+
+        return Target(unscaled.is_known(truth), fit)
+
+    @classmethod
+    def resolve(cls, config: Config, output: Output) -> Config:
+        if config.preprocess.scale_target is not None:
+            return config
+        return config.changed("preprocess", scale_target=losses.can_standardise(config, output))
+
+    def truth(self, table: RawTable) -> np.ndarray:
+        """NaN where it is missing or infinite."""
+        pairs = zip(self.names, self.types, strict=True)
+        values = np.column_stack([parse_numbers(table, name, kind) for name, kind in pairs])
+        return np.where(np.isfinite(values), values, np.nan)
+
+    def is_known(self, truth: np.ndarray) -> np.ndarray:
+        return np.isfinite(truth).all(axis=1)
+
+    @property
+    def output_layer(self) -> KerasSpec:
+        return {"type": "Dense", "units": len(self.names)}
+
+    def objective(
+        self, config: Config, output: Output, truth: np.ndarray
+    ) -> tuple[KerasSpec, Objective]:
+        return losses.for_numbers(config, output, truth), Objective(
+            self.output_layer,
+            (len(self.names),),
+            counted(len(self.names), "target"),
+            scaling=self._centers_and_spreads(),
+            is_raw=not config.preprocess.scale_target,
+        )
+
+    def decode(self, outputs: np.ndarray) -> np.ndarray:
+        """The targets in their own units, without the digits that float32 only makes up."""
+        centers, spreads = self._centers_and_spreads()
+        values = outputs * spreads + centers
+        for column, spread in enumerate(spreads):
+            if spread != 1:
+                values[:, column] = values[:, column].round(7 - math.floor(math.log10(spread)))
+        return values
+
+    def dump(
+        self, predicted: np.ndarray, truth: np.ndarray | None, table: RawTable
+    ) -> dict[str, pa.Array]:
+        return {
+            name: pa.array(column, mask=np.isnan(column))
+            for role, values in (("truth", truth), ("prediction", predicted))
+            if values is not None
+            for name, column in zip(self._columns(role), values.T, strict=True)
+        }
+
+    @property
+    def predicted_columns(self) -> list[str]:
+        return self._columns("prediction")
+
+    def dumped_truth(self, dump: pa.Table) -> np.ndarray:
+        return dumped_numbers(dump, self._columns("truth"))
+
+    def describe(self) -> dict[str, Any]:
+        scalings = ({"center": each.center, "spread": each.spread} for each in self.scalings)
+        targets = dict(zip(self.names, scalings, strict=True))
+        return {"output": "target = output * spread + center", "targets": targets}
+
+    def score(self, truth: np.ndarray, predicted: np.ndarray) -> Scores:
+        scores = super().score(truth, predicted)
+        for column, target in enumerate(self.scored_alone()):
+            alone = super().score(truth[:, [column]], predicted[:, [column]])
+            scores |= {f"{name}_{target}": value for name, value in alone.items()}
+        return scores
+
+    @classmethod
+    def score_names(cls, targets: Sequence[str]) -> list[str]:
+        alone = (f"{name}_{target}" for name in cls.SCORES for target in targets if targets[1:])
+        return [*cls.SCORES, *alone]
+
+    def baselines(
+        self, inputs: np.ndarray, truth: np.ndarray, held_out: np.ndarray, seed: int
+    ) -> list[Baseline]:
+        means = np.broadcast_to(truth.mean(axis=0), (len(held_out), truth.shape[1]))
+        constant = Baseline(CONSTANT, means, "The constant guess is the training mean.")
+        return [constant, ridge_regression(inputs, truth, held_out, seed)]
+
+    def headline(self, truth: np.ndarray, data: DataSummary) -> str:
+        return self.sensitive_score(truth)
+
+    def sensitive_score(self, truth: np.ndarray) -> str:
+        """Of several targets, only r2 does not depend on their units."""
+        return "r2" if len(self.names) > 1 and truth.var(axis=0).all() else "rmse"
+
+    def scored_alone(self) -> dict[str, str]:
+        return dict.fromkeys(self.names if len(self.names) > 1 else (), "rmse")
+
+    def notes(self, dataset: Dataset, truths: Mapping[str, np.ndarray]) -> list[str]:
+        notes = []
+        for name, column_type in zip(self.names, self.types, strict=True):
+            if column_type.kind == "duration":
+                seconds = parse_numbers(head := dataset.pool.table.head(1_000), name, column_type)
+                row = int(np.isfinite(seconds).argmax())
+                example = f"{head.text(name)[row]} is {seconds[row]:,.10g}"
+                notes.append(f'"{name}" is predicted and scored in seconds: {example}.')
+        return notes
+
+    def _columns(self, role: str) -> list[str]:
+        return [f"{role}_{name}" for name in self.names] if len(self.names) > 1 else [role]
+
+    def _centers_and_spreads(self) -> tuple[np.ndarray, np.ndarray]:
+        centers, spreads = zip(*((s.center, s.spread) for s in self.scalings), strict=True)
+        return np.array(centers), np.array(spreads)

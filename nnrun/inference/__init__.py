@@ -1,0 +1,1 @@
+"""Using a trained run: predictions, scores on new rows, and exports."""

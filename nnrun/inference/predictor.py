@@ -1,0 +1,95 @@
+"""Raw rows to labelled predictions: for test scoring, the commands, the server and the API."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nnrun.data.examples import Examples
+from nnrun.encoders.base import Flags
+from nnrun.errors import InputError
+from nnrun.heads.base import Head
+from nnrun.inputs import Inputs
+from nnrun.limits import rows_per_batch
+from nnrun.preprocess.preprocessor import Preprocessor
+from nnrun.tables.columns import parse_categories
+from nnrun.tables.raw import RawTable
+
+# The network: float32 inputs to outputs.
+Forward = Callable[[Inputs], np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    table: RawTable
+    predicted: np.ndarray
+    """A probability for each class, or each target in its own units."""
+    truth: np.ndarray | None
+    flags: Flags
+
+
+@dataclass(frozen=True)
+class Predictor:
+    preprocessor: Preprocessor
+    forward: Forward
+    values_per_row: int
+
+    def with_threshold(self, threshold: float | None) -> Predictor:
+        if threshold is None:
+            return self
+        head = self.preprocessor.head.with_threshold(threshold)
+        return replace(self, preprocessor=self.preprocessor.model_copy(update={"head": head}))
+
+    def predict_encoded(self, inputs: Inputs) -> np.ndarray:
+        """`Predictions.predicted` for encoded inputs, in batches of a bounded size."""
+        step = rows_per_batch(self.values_per_row)
+        batches = (inputs.take(slice(start, start + step)) for start in range(0, inputs.rows, step))
+        outputs = [self.forward(self.preprocessor.network_inputs(batch)) for batch in batches]
+        return self.preprocessor.head.decode(np.concatenate(outputs))
+
+    def predict(self, examples: Examples) -> Iterator[Predictions]:
+        head = self.preprocessor.head
+        # A narrow file can be wide once its categories are one-hot, or its classes many.
+        step = rows_per_batch(self.preprocessor.width + 8 * len(head.predicted_columns))
+        for start in range(0, len(examples), step):
+            rows = np.arange(start, min(start + step, len(examples)))
+            batch = examples if len(examples) <= step else examples.take(rows)
+            inputs, flags = self.preprocessor.encode(batch)
+            has_truth = all(batch.table.find(name) for name in head.names)
+            truth = _truth(head, batch.table) if has_truth else None
+            yield Predictions(batch.table, self.predict_encoded(inputs), truth, flags)
+
+
+def _truth(head: Head, table: RawTable) -> np.ndarray:
+    """Rows that await their answer often hold a word such as `tbd` in its place."""
+    try:
+        return head.truth(table)
+    except InputError:
+        cells = (cell for name in head.names for cell in parse_categories(table, name).labels)
+        marks = [cell for cell in cells if not any(map(str.isdigit, cell))]
+        options = replace(table.options, missing=(*table.options.missing, *marks))
+        return head.truth(replace(table, options=options))
+
+
+def dump(preprocessor: Preprocessor, predictions: Predictions) -> pa.Table:
+    """The columns of every prediction dump."""
+    table = predictions.table
+    answers = preprocessor.head.dump(predictions.predicted, predictions.truth, table)
+    answers["flags"] = _flag_column(predictions.flags, len(table))
+    ids = {
+        f"id_{name}" if name in answers or name == "row" else name: table.text(name)
+        for name in preprocessor.ids or (["file"] if preprocessor.image else [])
+        if table.find(name)
+    }
+    return pa.table({"row": table.rows, **ids, **answers})
+
+
+def _flag_column(flags: Flags, rows: int) -> pa.Array:
+    pieces = [pc.if_else(has, f"; {flag}", "") for flag, has in flags.items()]
+    if not pieces:
+        return pa.repeat("", rows)
+    return pc.utf8_slice_codeunits(pc.binary_join_element_wise(*pieces, ""), 2)

@@ -1,0 +1,217 @@
+"""A run's raw inputs, from wherever they come, as examples in batches of a bounded size."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+
+from nnrun.data import arrays
+from nnrun.data.examples import Examples, table_of
+from nnrun.encoders.arrays import ArrayEncoder
+from nnrun.errors import Problem, Problems, refusal
+from nnrun.heads.base import Head
+from nnrun.inputs import Inputs
+from nnrun.limits import rows_per_batch
+from nnrun.preprocess.preprocessor import Preprocessor
+from nnrun.tables.columns import parse_column
+from nnrun.tables.diagnosis import diagnosing
+from nnrun.tables.names import fold
+from nnrun.tables.raw import RawTable, ReadOptions, from_records
+from nnrun.tables.reading import read_table, stream_table
+
+_LARGEST_DIAGNOSED = 100_000_000  # bytes; it is read whole, which prediction never does
+
+# Told the share of the input that is done.
+Progress = Callable[[float], None]
+# Told of what the input holds besides examples.
+Note = Callable[[str], None]
+
+
+def stream_examples(
+    preprocessor: Preprocessor,
+    sources: Sequence[Path | BinaryIO],
+    reading: ReadOptions | None = None,
+    progress: Progress = lambda _: None,
+    note: Note = lambda _: None,
+) -> Iterator[Examples]:
+    """One table, one NumPy file, or image files and folders."""
+    first = sources[0]
+    is_numpy = isinstance(first, Path) and first.suffix.lower() in arrays.SUFFIXES
+    if len(sources) > 1 and (is_numpy or not preprocessor.arrays):
+        raise refusal(sources[1], "Give one table or array at a time.")
+    if not preprocessor.arrays:
+        options, wanted = reading or preprocessor.reading, [*preprocessor.required]
+        return map(Examples, stream_table(first, options, wanted, progress, note))
+    paths = [source for source in sources if isinstance(source, Path)]
+    if is_numpy:
+        return _numpy_examples(preprocessor, paths[0], progress)
+    if not preprocessor.image or len(paths) < len(sources):
+        kinds = "image files, a folder of them, or " if preprocessor.image else ""
+        raise refusal(
+            getattr(first, "name", first), f"This model takes {kinds}an .npy or .npz file."
+        )
+    return _image_examples(preprocessor.image, preprocessor.head, paths, progress, note)
+
+
+def diagnosing_input(
+    preprocessor: Preprocessor, sources: Sequence[object], reading: ReadOptions
+) -> AbstractContextManager[None]:
+    """Turns a first problem with a table into all of them, if the file can be read again."""
+    path = next(iter(sources), None)
+    is_table = isinstance(path, Path) and path.is_file() and not preprocessor.arrays
+    if not (isinstance(path, Path) and is_table) or path.stat().st_size > _LARGEST_DIAGNOSED:
+        return nullcontext()
+
+    def examine(options: ReadOptions) -> None:
+        table, problems = read_table(path, options, [*preprocessor.required]), Problems()
+        table.require(preprocessor.required)
+        for name, column_type in preprocessor.required.items():
+            with problems.gathering():
+                parse_column(table, name, column_type)
+        problems.raise_any()
+
+    return diagnosing(examine, reading)
+
+
+def record_examples(
+    preprocessor: Preprocessor,
+    records: Sequence[Any],
+    source: str,
+    reading: ReadOptions | None = None,
+) -> Examples:
+    """Rows of values by name. A name that a row lacks is taken as a slip, not as a missing cell."""
+    if preprocessor.arrays:
+        raise refusal(source, "This model takes images or arrays, not rows of named values.")
+    required = {fold(name): name for name in preprocessor.required}
+    used = {*required, *map(fold, preprocessor.ids + preprocessor.head.names)}
+    folded = cache(fold)
+    kept = []
+    for number, record in enumerate(records, 1):
+        place = f"{source}  row {number}"
+        if not isinstance(record, Mapping):
+            raise refusal(place, "A row maps each column's name to its value.")
+        names = {folded(str(name)) for name in record}
+        problems = Problems()
+        for name in (required[key] for key in required if key not in names):
+            near = difflib.get_close_matches(
+                name, [str(n) for n in record if fold(str(n)) not in used], 1
+            )
+            advice = f'Is "{near[0]}" meant?' if near else "Add it, with no value if it is missing."
+            problems.append(Problem(place, f'There is no "{name}". {advice}', column=name))
+        problems.raise_any()
+        kept.append(
+            {str(name): value for name, value in record.items() if folded(str(name)) in used}
+        )
+    return Examples(from_records(kept, source, reading or preprocessor.reading))
+
+
+def uploaded_examples(preprocessor: Preprocessor, files: Sequence[tuple[str, bytes]]) -> Examples:
+    """Images that arrive as names and bytes."""
+    from nnrun.data.pixels import Upload
+
+    if not preprocessor.image:
+        raise refusal("body", "This model takes a JSON list of rows, not files.")
+    if not files:
+        raise refusal("body", "Attach at least one image file.")
+    table = table_of("images", {"file": [name for name, _ in files]}, len(files))
+    return _with_pixels(table, [Upload(*file) for file in files], preprocessor.image)
+
+
+def _with_pixels(table: RawTable, sources: Sequence[Any], encoder: ArrayEncoder) -> Examples:
+    from nnrun.data.pixels import read_images
+
+    pixels, is_deep = read_images(sources, encoder.shape, encoder.keeps_depth)
+    return Examples.of_images(table, pixels, is_deep, encoder.name)
+
+
+def given_examples(preprocessor: Preprocessor, rows: Any, source: str) -> Examples:
+    """Rows as Python or JSON has them: values by name, or arrays."""
+    if not preprocessor.arrays:
+        return record_examples(preprocessor, rows, source)
+    (encoder,) = preprocessor.arrays
+    try:
+        values = encoder.as_rows(np.asarray(rows), source)
+    except ValueError as error:
+        raise refusal(source, f"Each row must be numbers of shape {encoder.shape}.") from error
+    return Examples(table_of(source, {}, len(values)), Inputs({encoder.name: values}))
+
+
+def _numpy_examples(
+    preprocessor: Preprocessor, path: Path, progress: Progress
+) -> Iterator[Examples]:
+    x, y = preprocessor.arrays[0].name, preprocessor.target_array
+    with arrays.opened(path, x) as content:
+        names = {name.lower() for name in content}
+        part = "_test" if x.lower() not in names and f"{x}_test".lower() in names else ""
+        inputs = Inputs(
+            (each.name, each.as_rows(arrays.array_named(content, each.name + part, path), path))
+            for each in preprocessor.arrays
+        )
+        truth = {}
+        if (y + part).lower() in names:
+            values = arrays.array_named(content, y + part, path)
+            columns = arrays.target_columns(y, values, inputs.rows, path)
+            truth = dict(zip(preprocessor.head.names, columns.values(), strict=False))
+    arrays.check_inputs(inputs[x][:1], path)
+    step = rows_per_batch(inputs.width)
+    for start in range(0, inputs.rows, step):
+        batch = Inputs(
+            {name: np.array(each[start : start + step]) for name, each in inputs.items()}
+        )
+        table = table_of(path, {k: v[start : start + step] for k, v in truth.items()}, batch.rows)
+        yield Examples(replace(table, rows=table.rows + start), batch)
+        progress((start + batch.rows) / inputs.rows)
+
+
+def _image_examples(
+    encoder: ArrayEncoder, head: Head, sources: list[Path], progress: Progress, note: Note
+) -> Iterator[Examples]:
+    from nnrun.data import images
+    from nnrun.data.pixels import suffixes
+
+    paths: list[Path] = []
+    for source in sources:
+        listing = images.list_files(source) if source.is_dir() else images.Listing([source])
+        if not listing.images:
+            raise refusal(source, f"This folder has no images ({', '.join(suffixes())}).")
+        paths += listing.images
+        for text in listing.notes():
+            note(text)
+    labels = _folder_labels(head, sources, paths)
+    step = rows_per_batch(int(np.prod(encoder.shape)))
+    for start in range(0, len(paths), step):
+        batch = paths[start : start + step]
+        columns: dict[str, Any] = {"file": [*map(images.file_text, batch)]}
+        if labels:
+            columns[head.names[0]] = pa.array(labels[start : start + step], "string")
+        table = table_of("images", columns, len(batch))
+        yield _with_pixels(replace(table, rows=table.rows + start), batch, encoder)
+        progress((start + len(batch)) / len(paths))
+
+
+def _folder_labels(head: Head, sources: list[Path], paths: list[Path]) -> list[str | None]:
+    """The truth, where a folder is laid out as for training. Otherwise an empty list."""
+    if not head.labels or len(sources) > 1 or not sources[0].is_dir():
+        return []
+
+    def are_classes(labels: Sequence[str | None]) -> np.ndarray:
+        truth = head.truth(
+            table_of("folders", {head.names[0]: pa.array(labels, "string")}, len(labels))
+        )
+        return head.is_known(truth) & ~head.is_foreign(truth)
+
+    folders = [path.relative_to(sources[0]).parent for path in paths]
+    whole = [folder.as_posix() for folder in folders]  # T-shirt/top spells one class
+    labels = [
+        path if is_class else next(iter(folder.parts), None)
+        for folder, path, is_class in zip(folders, whole, are_classes(whole), strict=True)
+    ]
+    return labels if are_classes(labels).any() else []

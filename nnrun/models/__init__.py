@@ -1,0 +1,15 @@
+"""A kind of model yields a network and its defaults. To add one, name it here."""
+
+from nnrun.config.schema import Config
+from nnrun.data.examples import Dataset
+from nnrun.models.base import Model
+from nnrun.models.convolutional import Convolutional
+from nnrun.models.ensemble import Ensemble
+from nnrun.models.stack import Stack
+
+# The first that suits is taken.
+MODELS: tuple[Model, ...] = (Stack(), Ensemble(), Convolutional())
+
+
+def choose_model(config: Config, dataset: Dataset) -> Model:
+    return next(model for model in MODELS if model.suits(config, dataset))

@@ -1,0 +1,66 @@
+"""What every kind of model is. Its methods stand in the order in which training asks them."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nnrun.config.schema import Config
+from nnrun.data.examples import Dataset
+from nnrun.encoders.base import Encoder
+from nnrun.engine.jobs import Design, TrainJob
+from nnrun.heads.base import Output
+from nnrun.preprocess.prepared import Prepared
+from nnrun.runs.decisions import Decisions
+
+
+@dataclass(frozen=True, eq=False)
+class Blueprint:
+    design: Design
+    """What the engine builds."""
+    stored: Any = None
+    """The design as JSON, where it depends on the rows and so is not in the config."""
+    folds: np.ndarray | None = None
+    """Of the training rows, for a model that validates itself."""
+
+
+class Model(ABC):
+    validates_itself = False
+    """Given no validation rows, it is validated out of fold."""
+    marks_filled = False
+    """It wants an input that says where a cell was missing."""
+    always_stops_early = False
+    """Its callbacks stay when `fit.epochs` is given."""
+
+    @abstractmethod
+    def suits(self, config: Config, dataset: Dataset) -> bool: ...
+
+    def output(self, config: Config) -> Output:
+        return Output(config.place("model"))
+
+    def resolve(self, config: Config) -> Config:
+        """The config with the preprocessing that the network needs."""
+        return config
+
+    def tokens(self, config: Config, encoders: Sequence[Encoder]) -> dict[str, int]:
+        """The inputs that are taken as tokens, with how many there are."""
+        return {}
+
+    def complete(self, prepared: Prepared) -> Config:
+        """The config with the layers that suit the data, where it is to list any."""
+        return prepared.config
+
+    @abstractmethod
+    def defaults(self, prepared: Prepared) -> dict[str, Any]:
+        """Its `fit` settings."""
+
+    @abstractmethod
+    def blueprint(self, config: Config, prepared: Prepared, earlier: Decisions) -> Blueprint: ...
+
+    def arrange(self, job: TrainJob, blueprint: Blueprint) -> TrainJob:
+        """The job with its rows as this model trains on and scores them."""
+        return job

@@ -1,0 +1,177 @@
+"""The default for tables: small networks side by side, sized and started from the training rows.
+
+One recipe serves all tables. docs/models.md has what it scores, and what did not help.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from nnrun.config.schema import Config, Fit
+from nnrun.data.examples import Dataset
+from nnrun.engine.jobs import EnsembleDesign, TrainJob
+from nnrun.errors import refusal
+from nnrun.models.base import Blueprint, Model
+from nnrun.preprocess.prepared import Prepared
+from nnrun.runs.decisions import Decisions
+from nnrun.seeds import Stream, generator
+
+_LARGE_ROWS = 8_000
+_SAMPLE_ROWS = 16_000
+_BINS = 48
+# Wider tables embed only their most telling numbers, so that the time stays bounded.
+_MOST_EMBEDDED = 48
+_MOST_SEARCHED_FOR_STEPS = 32
+_MOST_STEPS = 16
+# A threshold must explain this many times the variance of one row's remaining error.
+_STEP_GAIN = 25
+
+
+class Ensemble(Model):
+    validates_itself = marks_filled = always_stops_early = True
+
+    def suits(self, config: Config, dataset: Dataset) -> bool:
+        return all(array.ndim == 2 for array in dataset.pool.arrays.values())
+
+    def defaults(self, prepared: Prepared) -> dict[str, Any]:
+        return _settings(len(prepared.split.train), prepared.config.fit)
+
+    def blueprint(self, config: Config, prepared: Prepared, earlier: Decisions) -> Blueprint:
+        if (config.fit.optimizer or {}).get("type") == "Adafactor":
+            message = "The default model's loss becomes NaN under Adafactor. Choose another."
+            raise refusal(config.place("fit.optimizer"), message)
+        if earlier.design:
+            design = TypeAdapter(EnsembleDesign).validate_python(earlier.design)
+            return Blueprint(design, earlier.design, earlier.folds)
+        design = _design(prepared, config.seed)
+        folds = _member_folds(prepared, design.members) if prepared.is_out_of_fold else None
+        return Blueprint(design, asdict(design), folds)
+
+    def arrange(self, job: TrainJob, blueprint: Blueprint) -> TrainJob:
+        """Without validation rows, each member trains without its fold and is validated on it."""
+        assert isinstance(blueprint.design, EnsembleDesign)
+        members, folds = np.arange(blueprint.design.members), blueprint.folds
+        parts = {
+            name: replace(rows, members=np.ones((len(rows), len(members)), bool))
+            for name, rows in job.parts.items()
+        }
+        trained_by = parts["train"].members
+        if folds is not None:
+            is_own_fold = folds[:, None] == members % (folds.max() + 1)
+            parts["validation"] = replace(parts["train"], members=is_own_fold)
+            trained_by = ~is_own_fold
+        return replace(job, training=replace(job.training, members=trained_by), parts=parts)
+
+
+def _member_folds(prepared: Prepared, count: int) -> np.ndarray:
+    folds = prepared.splitter.folds(prepared.split.train, count)
+    if not folds.any():
+        raise refusal(
+            prepared.config.place("split.group"),
+            "The training rows are all of one group, so none can be validated on. Choose a "
+            "column with more groups.",
+        )
+    return folds
+
+
+def _settings(rows: int, given: Fit) -> dict[str, Any]:
+    sizes = ((4_000, 32), (_LARGE_ROWS, 64), (50_000, 128), (200_000, 256))
+    usual = next((size for below, size in sizes if rows < below), 512)
+    batch = given.batch_size or min(usual, max(8, rows // 4))
+    is_large = rows >= _LARGE_ROWS
+    usual = min(40, max(8, 4_000_000 // rows)) if is_large else min(200, 500_000 // rows)
+    epochs, steps = given.epochs or usual, given.steps_per_epoch or rows / batch
+    # The weights are averaged over about an epoch, but over little of a short run.
+    window = max(1, min(max(50, steps), epochs * steps / 8))
+    return {
+        "optimizer": {"type": "Adam", "use_ema": True, "ema_momentum": round(1 - 1 / window, 5)},
+        "learning_rate": 0.003 if is_large else 0.002,
+        "epochs": epochs,
+        "batch_size": batch,
+        "callbacks": [{"type": "EarlyStopping", "patience": 10 if rows > 2_000 else 20}],
+    }
+
+
+def _design(prepared: Prepared, seed: int) -> EnsembleDesign:
+    train, encoders = prepared.parts["train"], prepared.preprocessor.encoders
+    starts = np.cumsum([0, *(encoder.shape[0] for encoder in encoders)]).tolist()
+    numbers = [
+        start + at for start, e in zip(starts, encoders, strict=False) for at in e.measurements
+    ]
+    rows, random = len(train.truth), generator(seed, Stream.MEMBERS)
+    chosen = np.sort(random.choice(rows, min(rows, _SAMPLE_ROWS), replace=False))
+    x = train.inputs.take(chosen).joined().astype(np.float64)
+    y = prepared.preprocessor.head.signals(train.truth[chosen], random)
+    # Whatever `preprocess.scale` is, the recipe expects standard scores.
+    center, spread = x[:, numbers].mean(axis=0), x[:, numbers].std(axis=0)
+    spread[spread == 0] = 1
+    x[:, numbers] = (x[:, numbers] - center) / spread
+
+    importance = _importance(x, y, seed)
+    ranked = np.argsort(-importance, kind="stable").tolist()
+    position = {column: index for index, column in enumerate(numbers)}
+    embedded = sorted([column for column in ranked if column in position][:_MOST_EMBEDDED])
+    searched = sorted(ranked[:_MOST_SEARCHED_FOR_STEPS])
+    steps = [(searched[index], edge) for index, edge in _sharp_steps(x[:, searched], y, seed)]
+    steps = [(position[column], edge) for column, edge in steps if column in position]
+    is_large = rows >= _LARGE_ROWS
+    return EnsembleDesign(
+        members=8 if is_large or rows * len(numbers) > 60_000 else 16,
+        numbers=numbers,
+        center=center.tolist(),
+        spread=spread.tolist(),
+        importance=importance.tolist(),
+        embedded=[position[column] for column in embedded],
+        embedding=8 if is_large and len(numbers) <= 24 else 4,
+        ramps=[_ramps(x[:, column]).tolist() for column in embedded],
+        has_waves=not is_large,
+        steps=steps[:_MOST_STEPS],
+    )
+
+
+def _ramps(values: np.ndarray) -> np.ndarray:
+    """The slope, offset and mean of a ramp from 0 to 1 between each two quantiles."""
+    edges = np.unique(np.quantile(values, np.linspace(0, 1, _BINS + 1), method="nearest"))
+    gaps = np.maximum(np.diff(edges), 1e-4)
+    slope, offset = (np.pad(each / gaps, (0, _BINS - len(gaps))) for each in (1, -edges[:-1]))
+    return np.array([slope, offset, np.clip(values[:, None] * slope + offset, 0, 1).mean(axis=0)])
+
+
+def _importance(x: np.ndarray, y: np.ndarray, seed: int) -> np.ndarray:
+    """A starting scale for each input, with a root mean square of 1, from a small forest."""
+    from sklearn.ensemble import ExtraTreesRegressor
+
+    forest = ExtraTreesRegressor(
+        32,
+        min_samples_leaf=max(3, len(x) // 200),
+        max_features=min(64, max(1, x.shape[1] // 3)),
+        random_state=seed,
+    ).fit(x, y if y.shape[1] > 1 else y[:, 0])
+    share = np.nan_to_num(forest.feature_importances_) * x.shape[1] + 0.02
+    return np.sqrt(share / share.mean())
+
+
+def _sharp_steps(x: np.ndarray, y: np.ndarray, seed: int) -> list[tuple[int, float]]:
+    """The columns and thresholds that a few boosted trees gain most from, best first.
+
+    A network finds a sharp threshold only slowly, so it is handed these as inputs.
+    """
+    from sklearn.tree import DecisionTreeRegressor
+
+    rest = y - y.mean(axis=0)
+    gains: dict[tuple[int, float], float] = defaultdict(float)
+    for _ in range(20):
+        model = DecisionTreeRegressor(max_depth=3, min_samples_leaf=10, random_state=seed)
+        rest = rest - 0.3 * model.fit(x, rest).predict(x).reshape(rest.shape)
+        tree = model.tree_
+        error = tree.impurity * tree.n_node_samples
+        for node in np.flatnonzero(tree.feature >= 0):
+            children = error[tree.children_left[node]] + error[tree.children_right[node]]
+            gains[int(tree.feature[node]), float(tree.threshold[node])] += error[node] - children
+    noise = _STEP_GAIN * np.mean(rest**2)
+    return sorted((step for step in gains if gains[step] > noise), key=lambda step: -gains[step])

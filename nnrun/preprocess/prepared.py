@@ -1,0 +1,47 @@
+"""A data set made ready for a network: split, with its preprocessing fitted, and encoded."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nnrun.config.schema import Config
+from nnrun.data.examples import Dataset, Examples
+from nnrun.data.splits import Split, Splitter
+from nnrun.encoders.base import Flags
+from nnrun.inputs import Inputs
+from nnrun.preprocess.choose_columns import Columns
+from nnrun.preprocess.preprocessor import Preprocessor
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    examples: Examples
+    inputs: Inputs
+    flags: Flags
+    truth: np.ndarray
+    weights: np.ndarray | None
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    config: Config
+    """With the data's settings resolved."""
+    dataset: Dataset
+    splitter: Splitter
+    split: Split
+    preprocessor: Preprocessor
+    columns: Columns
+    parts: dict[str, Part]
+    """`train`, and `validation` and `test` where there are such rows."""
+    rows_without_target: int
+    is_out_of_fold: bool
+    """The model is validated on the training rows, each by what was not trained on it."""
+
+    @property
+    def is_validated(self) -> bool:
+        return self.is_out_of_fold or "validation" in self.parts
+
+    def rows_of(self, part: str) -> Part:
+        return self.parts.get(part, self.parts["train"])

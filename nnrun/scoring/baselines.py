@@ -1,0 +1,122 @@
+"""What a network has to beat: a constant guess and a linear model, fitted on the training rows."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nnrun.limits import rows_per_batch
+from nnrun.seeds import sample_positions
+
+CONSTANT, LINEAR = "constant guess", "linear model"
+
+_MOST_ROWS, _MOST_VALUES = 50_000, 16_000_000
+_COST_OF_A_CLASS = 8  # in inputs: a softmax is dearer than a product
+_MULTIPLICATIONS = 4e9  # for all forward passes together, which bounds the time of a fit
+_FEWEST_STEPS, _MOST_STEPS = 20, 200
+_WIDEST_SOLVED_EXACTLY = 1_200
+
+
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    name: str
+    predicted: np.ndarray
+    description: str
+
+
+def ridge_regression(
+    inputs: np.ndarray, truth: np.ndarray, held_out: np.ndarray, seed: int
+) -> Baseline:
+    from sklearn.linear_model import Ridge
+
+    design = _Design(inputs, 0, seed)
+    solver = "auto" if min(design.values.shape) <= _WIDEST_SOLVED_EXACTLY else "lsqr"
+    model = Ridge(design.penalty, solver=solver, max_iter=design.steps(truth.shape[1]))
+    known = truth[design.rows]
+    center, spread = known.mean(axis=0), np.where(known.std(axis=0) > 0, known.std(axis=0), 1)
+    design.fit(model, (known - center) / spread)
+    predicted = design.answers(model.predict, held_out).reshape(len(held_out), -1)
+    return design.baseline("ridge", predicted * spread + center)
+
+
+def logistic_regression(
+    inputs: np.ndarray, truth: np.ndarray, classes: int, held_out: np.ndarray, seed: int
+) -> Baseline:
+    from sklearn.linear_model import LogisticRegression
+
+    design = _Design(inputs, classes, seed)
+    seen, predicted = np.unique(truth[design.rows]), np.zeros((len(held_out), classes), np.float32)
+    # One sigmoid does the work of two softmax outputs, which would share its penalty.
+    strength = (2 if len(seen) == 2 else 1) / design.penalty
+    if len(seen) == 1:
+        predicted[:, seen] = 1
+    else:
+        model = LogisticRegression(C=strength, max_iter=design.steps(classes))
+        design.fit(model, truth[design.rows])
+        predicted[:, seen] = design.answers(model.predict_proba, held_out)
+    return design.baseline("logistic", predicted)
+
+
+class _Design:
+    """A bounded sample of the rows, standardised. The penalty follows from the width."""
+
+    def __init__(self, inputs: np.ndarray, classes: int, seed: int) -> None:
+        affordable = _MOST_VALUES // (inputs[0].size + _COST_OF_A_CLASS * classes)
+        self.rows = np.sort(
+            sample_positions(len(inputs), min(_MOST_ROWS, max(2, affordable)), seed)
+        )
+        self._all_rows, flat = len(inputs), inputs[self.rows].reshape(len(self.rows), -1)
+        self._center = flat.mean(axis=0, dtype=np.float64).astype(np.float32)
+        self.values = np.subtract(flat, self._center, dtype=np.float32)
+        self._spread = np.sqrt(np.einsum("ij,ij->j", self.values, self.values) / len(flat))
+        # Stretching a rare category, or a pixel that is nearly always black, would amplify noise.
+        if inputs.ndim > 2:
+            self._spread[:] = self._spread.mean()
+        else:
+            self._spread[((flat == 0) | (flat == 1)).all(axis=0)] = 1
+        self._spread[self._spread == 0] = 1
+        self.values /= self._spread
+        self.penalty = max(1.0, flat.shape[1] / 10)
+
+    def steps(self, outputs: int) -> int:
+        affordable = _MULTIPLICATIONS // (self.values.size * outputs)
+        return int(np.clip(affordable, _FEWEST_STEPS, _MOST_STEPS))
+
+    def fit(self, model: Any, truth: np.ndarray) -> None:
+        with warnings.catch_warnings(action="ignore"):  # of stopping early, which is meant
+            model.fit(self.values, truth)
+
+    def answers(self, predict: Callable[[np.ndarray], Any], inputs: np.ndarray) -> np.ndarray:
+        flat, step = inputs.reshape(len(inputs), -1), rows_per_batch(len(self._center))
+        batches = (flat[start : start + step] for start in range(0, len(flat), step))
+        return np.concatenate([predict((each - self._center) / self._spread) for each in batches])
+
+    def baseline(self, kind: str, predicted: np.ndarray) -> Baseline:
+        used, rows = len(self.rows), self._all_rows
+        fitted_on = "the" if used == rows else f"{used:,} of the {rows:,}"
+        description = f"The linear model is a {kind} regression on the network's inputs, "
+        return Baseline(LINEAR, predicted, f"{description}fitted on {fitted_on} training rows.")
+
+
+def out_of_fold(
+    fit: Callable[[np.ndarray, np.ndarray, np.ndarray], list[Baseline]],
+    inputs: np.ndarray,
+    truth: np.ndarray,
+    folds: np.ndarray,
+) -> list[Baseline]:
+    """Their answers for the training rows, each from a fit on the other folds."""
+    masks = [folds == fold for fold in np.unique(folds)]
+    fits = [fit(inputs[~out], truth[~out], inputs[out]) for out in masks]
+    order = np.argsort(np.argsort(folds, kind="stable"))
+    return [
+        Baseline(
+            by_fold[0].name,
+            np.concatenate([each.predicted for each in by_fold])[order],
+            f"{by_fold[0].description.removesuffix('.')} of the other folds.",
+        )
+        for by_fold in zip(*fits, strict=True)
+    ]

@@ -1,0 +1,126 @@
+"""How far a score can be trusted, and whether two models differ by more than luck.
+
+Each score is written as the mean of one value per row: exactly for accuracy and squared error,
+and to first order for the others. Intervals and paired tests then take one pass over the rows,
+and rows that belong together are simply added up first.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from nnrun.scoring.metrics import ROW_SCORES, SCORERS
+from nnrun.seeds import Stream, generator
+
+_Z = 1.959964
+_FLIPS, _MOST_UNITS_FLIPPED, _MOST_UNITS_ENUMERATED = 4_000, 200, 12
+
+
+def _auc_values(truth: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """DeLong's placements, for two classes."""
+    is_positive, scores = truth == 1, given[:, 1]
+    area, values = SCORERS["auc"](truth, given), np.empty(len(truth))
+    for rows, sign in ((is_positive, 1), (~is_positive, -1)):
+        own, others = sign * scores[rows], np.sort(sign * scores[~rows])
+        beaten = np.searchsorted(others, own) + np.searchsorted(others, own, "right")
+        values[rows] = area + (beaten / (2 * len(others)) - area) / rows.mean()
+    return values
+
+
+def _macro_f1_values(truth: np.ndarray, given: np.ndarray) -> np.ndarray:
+    chosen, classes = given.argmax(axis=1), given.shape[1]
+    is_hit, is_known = chosen == truth, truth >= 0
+    mentions = np.bincount(np.concatenate([chosen, truth[is_known]]), minlength=classes)
+    weight = len(truth) / np.maximum(mentions, 1) / np.count_nonzero(mentions)
+    each = 2 * np.bincount(chosen[is_hit], minlength=classes) / np.maximum(mentions, 1)
+    gain = (2 * is_hit - each[chosen]) * weight[chosen] - is_known * (each * weight)[truth]
+    return each[mentions > 0].mean() + gain
+
+
+def _unexplained_values(truth: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """1 - r2. The variance that it divides by is estimated from the same rows."""
+    errors, spreads = np.square(truth - given), np.square(truth - truth.mean(axis=0))
+    variance = spreads.mean(axis=0)
+    share = errors.mean(axis=0) / variance
+    return (share + (errors - share * spreads) / variance).mean(axis=1)
+
+
+_ROW_VALUES: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
+    **ROW_SCORES,
+    "auc": _auc_values,
+    "f1": _macro_f1_values,
+    "rmse": ROW_SCORES["mse"],
+    "r2": _unexplained_values,
+}
+
+
+def row_values(metric: str, truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    return _ROW_VALUES[metric](truth, predicted)
+
+
+def student_quantile(freedom: float) -> float:
+    """For a two-sided 95% interval."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(freedom, 0.975))
+
+
+def _by_unit(values: np.ndarray, units: np.ndarray | None) -> np.ndarray:
+    return values if units is None else np.bincount(units, values)
+
+
+def interval(
+    metric: str, values: np.ndarray, units: np.ndarray | None, rarest: int
+) -> tuple[float, float] | None:
+    """At 95%. `rarest` is the number of rows of the smallest class."""
+    mean = float(values.mean())
+    deviations = _by_unit(values - mean, units)
+    if (count := len(deviations)) < 2:
+        return None
+    variance = float(np.square(deviations / len(values)).sum())
+    if metric in ("rmse", "r2"):
+        # Squared errors are skewed, and their logarithm much less so.
+        error = math.sqrt(variance * count / (count - 1)) / mean if mean else 0
+        factor = math.exp(min(student_quantile(count - 1) * error, 50))
+        low, high = mean / factor, mean * factor
+        return (math.sqrt(low), math.sqrt(high)) if metric == "rmse" else (1 - high, 1 - low)
+    # The spread of auc comes mostly from the rarer class, and is only as well known as that.
+    informative = min(count, rarest) if metric == "auc" else count
+    is_binomial = metric == "accuracy" and units is None
+    quantile = _Z if is_binomial else student_quantile(informative - 1)
+    mean = min(max(mean, 0), 1)
+    if variance > 1e-20 and 0 < mean < 1:
+        return _wilson(mean, min(mean * (1 - mean) / variance, len(values)), quantile)
+    # A perfect score shows no spread, which does not make it certain.
+    return _wilson(mean, count if metric == "accuracy" else min(count, rarest), quantile)
+
+
+def _wilson(share: float, trials: float, quantile: float) -> tuple[float, float]:
+    pull = quantile**2 / trials
+    reach = math.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    low, high = ((share + pull / 2 + side * reach) / (1 + pull) for side in (-1, 1))
+    return max(0.0, min(low, share)), min(1.0, max(high, share))
+
+
+def p_value(first: np.ndarray, second: np.ndarray, units: np.ndarray | None) -> float:
+    """The chance of so large a gap if swapping the two models' values in a unit changed nothing.
+
+    For accuracy this is McNemar's test. Fewer than six differing units can never reach 0.05.
+    """
+    gaps = _by_unit(first - second, units)
+    gaps = gaps[np.abs(gaps) > 1e-12 * np.abs(first).max()]
+    if not len(gaps):
+        return 1.0
+    gaps = gaps / np.abs(gaps).max()
+    total = abs(float(gaps.sum()))
+    if len(gaps) > _MOST_UNITS_FLIPPED:
+        return math.erfc(total / math.sqrt(2 * np.square(gaps).sum()))
+    if len(gaps) <= _MOST_UNITS_ENUMERATED:
+        flips = np.arange(2 ** len(gaps))[:, None] >> np.arange(len(gaps)) & 1
+    else:
+        flips = generator(0, Stream.REPORT).integers(0, 2, (_FLIPS, len(gaps)), np.int8)
+        flips[0] = 0  # what was observed counts as one of the draws
+    return float(np.mean(np.abs(np.einsum("ij,j", 1.0 - 2 * flips, gaps)) >= total - 1e-9))

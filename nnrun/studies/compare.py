@@ -1,0 +1,209 @@
+"""Compares runs: the settings that differ, scores over seeds, and whether a gap is noise."""
+
+from __future__ import annotations
+
+import copy
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nnrun.errors import Problems, refusal
+from nnrun.heads import HEADS
+from nnrun.inference.held_out import stored_answers
+from nnrun.inference.networks import load_preprocessor
+from nnrun.runs.finding import find_run
+from nnrun.runs.folder import RECORD, RunFolder
+from nnrun.runs.studies import Spread, setting_text
+from nnrun.scoring.metrics import ROW_SCORES
+from nnrun.studies import ranking
+from nnrun.studies.listing import runs_at
+from nnrun.wording import counted
+
+
+@dataclass(frozen=True)
+class Gap:
+    """How far a group is behind the best, and how large a gap noise alone would make."""
+
+    metric: str
+    size: float
+    noise: float | None
+
+    @property
+    def is_beyond_noise(self) -> bool | None:
+        return None if self.noise is None else abs(self.size) > self.noise
+
+
+@dataclass(eq=False)
+class Group:
+    """Runs that differ by their seeds alone."""
+
+    runs: list[RunFolder]
+    settings: dict[str, Any]
+    """Those in which the groups differ."""
+    validation: dict[str, Spread]
+    test: dict[str, Spread]
+    has_same_rows: bool = True
+    """Whether it was scored on the same rows as the best group."""
+    seed_gap: Gap | None = None
+    """On the validation rows, against the noise of seeds."""
+    row_gap: Gap | None = None
+    """On the test rows, against the noise of which rows they happen to be."""
+
+    def rows(self, part: str) -> set[str | None]:
+        return {run.record.row_fingerprints.get(part) for run in self.runs}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    metric: str
+    groups: list[Group]
+    """Best first, on validation scores."""
+    notes: list[str]
+
+
+def gather_runs(references: Sequence[str], out: Path) -> list[RunFolder]:
+    """A name stands for its newest run, or, if it is all that is given, for all its runs."""
+    problems, runs = Problems(), []
+    for reference in references:
+        path = Path(reference)
+        holds_runs = path.is_dir() and not (path / RECORD).is_file() and not (out / path).is_dir()
+        with problems.gathering():
+            if holds_runs or (len(references) == 1 and not (path / RECORD).is_file()):
+                runs += [run for run in runs_at(reference, out) if _is_complete(run)]
+            else:
+                runs.append(find_run(reference, out))
+                runs[-1].require_complete()
+    problems.raise_any()
+    runs = list({run.path.resolve(): run for run in runs}.values())
+    if len(runs) < 2:
+        message = f"Found {counted(len(runs), 'complete run')}. Give two or more of `nnrun runs`."
+        raise refusal(" ".join(references), message)
+    return runs
+
+
+def _is_complete(run: RunFolder) -> bool:
+    with Problems().gathering():
+        return run.status == "complete"
+    return False
+
+
+def compare(runs: Sequence[RunFolder], metric: str | None = None) -> Comparison:
+    data = runs[0].record.data
+    for run in runs:
+        if (run.record.data.task, run.record.data.targets) != (data.task, data.targets):
+            raise refusal(
+                run.path,
+                f"This run predicts something else than {runs[0].path}, so their scores cannot be "
+                "compared. List both with `nnrun runs`.",
+            )
+    is_one_loss = ranking.share_a_loss(run.record.settings for run in runs)
+    metric = ranking.choose_metric(metric, "--metric", data.task, data.targets, is_one_loss)
+    groups = sorted(_groups(runs), key=lambda group: ranking.cost(group.validation, metric))
+    for group in groups[1:]:
+        _measure(group, groups[0], metric)
+
+    notes = []
+    if repeats := len(runs) - sum(len(group.runs) for group in groups):
+        notes.append(f"Left out {counted(repeats, 'run')} with another's settings and seed.")
+    if any(metric not in group.validation for group in groups):
+        notes.append(f"Runs with no validation {metric} come last, whatever their test score.")
+    if any(len(group.rows("validation")) > 1 for group in groups):
+        notes.append("Seeds were scored on different rows, so their spread includes the split's.")
+    return Comparison(metric, groups, notes)
+
+
+def _groups(runs: Sequence[RunFolder]) -> list[Group]:
+    by_settings: dict[str, dict[str, RunFolder]] = {}
+    for run in sorted(runs, key=lambda run: run.record.created):
+        record = run.record
+        repeat = f"{record.settings['seed']} {record.row_fingerprints}"
+        by_settings.setdefault(json.dumps(_recipe(run), sort_keys=True), {})[repeat] = run
+    members = [list(repeats.values()) for repeats in by_settings.values()]
+    differing = dict(_differences([_recipe(group[0]) for group in members]))
+    if any(key.startswith("dataset.") for key in differing):
+        differing.pop("data", None)  # the settings have said so already
+    return [
+        Group(
+            group,
+            {key: values[index] for key, values in differing.items()},
+            ranking.spreads([run.metrics.get("validation", {}) for run in group]),
+            ranking.spreads([run.metrics.get("test", {}) for run in group]),
+        )
+        for index, group in enumerate(members)
+    ]
+
+
+def _recipe(run: RunFolder) -> dict[str, Any]:
+    """What makes a run other than a repeat."""
+    settings = copy.deepcopy(run.record.settings)
+    del settings["name"], settings["seed"]
+    for section, key in (("split", "seed"), ("fit", "verbose"), ("fit", "threads")):
+        settings[section].pop(key, None)
+    return settings | {"data": run.record.fingerprint[:8]}
+
+
+def _differences(values: list[Any], key: str = "") -> Iterator[tuple[str, list[Any]]]:
+    """The dotted keys at which the values differ. Things of different kinds differ as wholes."""
+    if all(value == values[0] for value in values):
+        return
+    if len({_kind(value) for value in values}) > 1 or _kind(values[0]) is None:
+        yield key, values
+    elif isinstance(values[0], list):
+        for index, items in enumerate(zip(*values, strict=True)):
+            yield from _differences(list(items), f"{key}.{index}")
+    else:
+        for name in dict.fromkeys(name for value in values for name in value):
+            yield from _differences(
+                [value.get(name) for value in values], f"{key}.{name}".lstrip(".")
+            )
+
+
+def _kind(value: Any) -> str | None:
+    if isinstance(value, dict):
+        return str(value.get("type", "mapping"))
+    is_stack = isinstance(value, list) and value and all(isinstance(each, dict) for each in value)
+    return setting_text([*map(_kind, value)]) if is_stack else None
+
+
+def _measure(group: Group, best: Group, metric: str) -> None:
+    group.has_same_rows = all(group.rows(p) == best.rows(p) for p in ("validation", "test"))
+    if metric in group.validation and metric in best.validation:
+        ours, theirs = group.validation[metric], best.validation[metric]
+        group.seed_gap = Gap(
+            metric, abs(ours.mean - theirs.mean), ranking.seed_margin(ours, theirs)
+        )
+
+    test_rows, data = group.rows("test") | best.rows("test"), best.runs[0].record.data
+    if len(test_rows) == 1 and data.rows.get("test", 0) > 1:
+        by_row = metric if metric in HEADS[data.task].BY_ROW else HEADS[data.task].BY_ROW[0]
+        means = [
+            np.mean([_row_scores(run, by_row) for run in g.runs], axis=0) for g in (group, best)
+        ]
+        behind = ranking.sign_of(by_row) * (means[0] - means[1])
+        noise = ranking.margin(behind.var(ddof=1) / len(behind), len(behind) - 1)
+        group.row_gap = Gap(by_row, float(behind.mean()), noise)
+
+
+def _row_scores(run: RunFolder, metric: str) -> np.ndarray:
+    return ROW_SCORES[metric](*stored_answers(run, load_preprocessor(run).head))
+
+
+def plot_curves(comparison: Comparison, path: Path) -> None:
+    """Of the ranking score if every history follows it, else of another that they all do."""
+    from nnrun.report import study_plots
+
+    curves = {}
+    for rank, group in enumerate(comparison.groups, 1):
+        values = (setting_text(value) for value in group.settings.values() if value is not None)
+        curves[f"#{rank} {', '.join(values)}"] = [run.read_history() for run in group.runs]
+    histories = [history for group in curves.values() for history in group]
+    wanted = (
+        comparison.metric,
+        ranking.default_metric(comparison.groups[0].runs[0].record.data.task),
+    )
+    score = next((name for name in wanted if all(name in each for each in histories)), "loss")
+    study_plots.plot_curves(curves, score, path)

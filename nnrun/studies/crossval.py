@@ -1,0 +1,114 @@
+"""Cross-validation: score each row by a model that never saw it, then train on all of them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from nnrun.config.schema import Config
+from nnrun.data.loading import load_dataset
+from nnrun.files import replacing
+from nnrun.heads.base import dumped_numbers
+from nnrun.inference.held_out import read_predictions
+from nnrun.preprocess.prepared import Prepared
+from nnrun.report import study_plots
+from nnrun.runs import studies
+from nnrun.runs.studies import StudyFolder, StudyRecord
+from nnrun.studies import ranking
+from nnrun.studies.executor import Executor
+from nnrun.studies.folds import Fold, FoldPlan, Folds, plan_folds
+from nnrun.studies.runner import Outcome, Runner, StudyObserver
+from nnrun.studies.study_tables import write_trials
+from nnrun.studies.trial import Trial
+from nnrun.tables.writing import write_tables
+from nnrun.training.prepare import prepare
+from nnrun.wording import counted
+
+
+def crossval(
+    config: Config,
+    folds: Folds,
+    executor: Executor,
+    observer: StudyObserver,
+    out: Path,
+    overrides: dict[str, Any] | None = None,
+    fail_fast: bool = False,
+) -> StudyFolder:
+    """The folds take the place of `split.test`. A data set's own test part stays out of them."""
+    config = config.changed("split", test=0)
+    dataset = load_dataset(config, observer.downloading)
+    whole = prepare(config, dataset)
+    plan = plan_folds(whole.splitter, np.union1d(whole.split.train, whole.split.validation), folds)
+
+    final = Trial(config, out, overrides or {}, data_fingerprint=dataset.fingerprint)
+    numbered = [replace(final, fold=Fold(plan, number)) for number in range(1, plan.count + 1)]
+    study = studies.study_folder(out, config.name, "crossval", numbered[0].id)
+    # Folds lie inside the study, so that the config's name stands for the final model.
+    trials = [*(replace(trial, out=study.path) for trial in numbered), final]
+    runner = Runner(executor, observer, fail_fast)
+    runner.check([(trials[0], dataset)])
+    study.create()
+    metric = ranking.default_metric(whole.preprocessor.head.task)
+    observer.planned(study, len(trials), metric)
+    for trial in trials:
+        runner.add(trial, dataset)
+    *scored, model = outcomes = runner.outcomes(trials)
+
+    record = StudyRecord(
+        kind="crossval",
+        name=config.name,
+        created=datetime.now(UTC).isoformat(timespec="microseconds"),
+        metric=metric,
+        trials=[outcome.entry(study) for outcome in outcomes],
+        model=study.relative(model.run) if model.run and not model.error else None,
+        method=plan.method,
+    )
+    if failed := sum(outcome.status != "complete" for outcome in scored):
+        record.verdict = [f"{counted(failed, 'fold')} failed, and a partial score would flatter."]
+    else:
+        _score(study, record, whole, plan, scored)
+    if (own := model.scores("test").get(metric)) is not None:
+        record.verdict.append(f"On the data's own test part, the final {metric} is {own:.4g}.")
+    write_trials(record, study.path / studies.TRIALS)
+    study.save(record)
+    return study
+
+
+def _score(
+    study: StudyFolder, record: StudyRecord, whole: Prepared, plan: FoldPlan, folds: list[Outcome]
+) -> None:
+    head = whole.preprocessor.head
+    table = _out_of_fold(folds, head.predicted_columns)
+    with replacing(study.path / studies.OUT_OF_FOLD) as partial, partial.open("wb") as file:
+        write_tables([table], file, ".csv")
+    truth = head.truth(whole.dataset.pool.table.take(plan.rows[plan.numbers > 0]))
+    record.pooled_scores = head.score(truth, dumped_numbers(table, head.predicted_columns))
+    if not plan.is_single_rows:
+        record.fold_scores = ranking.spreads([fold.scores("test") for fold in folds])
+        record.fold_scores.pop("loss", None)  # each fold scales the target in its own way
+        study_plots.plot_folds(record, study.path / studies.FOLDS_PLOT)
+    if unscored := int(np.count_nonzero(plan.numbers == 0)):
+        record.verdict.append(f"The earliest {unscored:,} rows are only trained on.")
+
+
+def _out_of_fold(folds: list[Outcome], answers: list[str]) -> pa.Table:
+    """All folds' predictions in the order of the data, with the fold that made each."""
+    tables, positions = [], []
+    for outcome in folds:
+        assert outcome.run and outcome.trial.fold
+        table, fold = read_predictions(outcome.run), outcome.trial.fold
+        for name in answers:
+            if name not in table.column_names:  # a class that only this fold's rows have
+                table = table.append_column(name, pa.repeat("0", len(table)))
+        table = table.rename_columns(["id_fold" if n == "fold" else n for n in table.column_names])
+        tables.append(table.append_column("fold", pa.repeat(str(fold.number), len(table))))
+        positions.append(fold.scored_rows)
+    joined = pa.concat_tables(tables, promote_options="default")
+    last = [*answers, "flags", "fold"]
+    names = [name for name in joined.column_names if name not in last] + last
+    return joined.select(names).take(np.argsort(np.concatenate(positions)))

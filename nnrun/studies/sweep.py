@@ -1,0 +1,133 @@
+"""A sweep: check every variant, train what is missing, rank on validation scores, write it up."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from nnrun.config.loading import dump_config
+from nnrun.data.examples import Dataset, fingerprint
+from nnrun.errors import InputError
+from nnrun.files import write_text
+from nnrun.report import study_plots
+from nnrun.runs import studies
+from nnrun.runs.studies import Standing, StudyFolder, StudyRecord
+from nnrun.studies import ranking
+from nnrun.studies.executor import Executor
+from nnrun.studies.preflight import Datasets, survey, worth_building
+from nnrun.studies.pruning import MedianRule
+from nnrun.studies.runner import Outcome, Runner, StudyObserver
+from nnrun.studies.study_tables import write_leaderboard, write_trials
+from nnrun.studies.trial import Trial
+from nnrun.studies.variants import Design, Variant
+
+
+def sweep(
+    design: Design, executor: Executor, observer: StudyObserver, out: Path, fail_fast: bool = False
+) -> StudyFolder:
+    """Bad input raises `InputError` before anything is written."""
+    datasets = Datasets(observer.downloading)
+    task = survey(design.variants, datasets)
+    metric = ranking.choose_metric(
+        design.metric, design.metric_place, task.name, task.targets, task.is_one_loss
+    )
+
+    def trials_of(variant: Variant, rule: MedianRule | None = None) -> list[tuple[Trial, Dataset]]:
+        data = datasets.of(variant.repeats[0][0])
+        return [
+            (Trial(config, out, overrides, variant.settings, data.fingerprint, pruning=rule), data)
+            for config, overrides in variant.repeats
+        ]
+
+    runner = Runner(executor, observer, fail_fast)
+    runner.check(trials_of(variant)[0] for variant in worth_building(design.variants))
+    planned = [trials_of(variant) for variant in design.variants]
+    ids = dict.fromkeys(trial.id for group in planned for trial, _ in group)
+    search, first = design.search, design.variants[0].repeats[0][0]
+    identity = fingerprint(*ids, metric, search.model_dump_json() if search else None)
+    study = studies.study_folder(out, first.name, "sweep", identity)
+    study.create()
+    observer.planned(study, design.trials if search else len(ids), metric)
+
+    def launch(group: list[tuple[Trial, Dataset]]) -> list[Trial]:
+        for trial, dataset in group:
+            runner.add(trial, dataset)
+        return [trial for trial, _ in group]
+
+    def launch_drawn(values: dict[str, Any], rule: MedianRule | None) -> list[Trial]:
+        try:
+            return launch(trials_of(design.drawn(values), rule))
+        except InputError as error:  # each value is sound, but they do not go together
+            observer.note(f"A drawn combination was passed over:\n{error}")
+            return []
+
+    if search:
+        from nnrun.studies.search import Searcher
+
+        groups = Searcher(search, first.seed, metric, task.is_one_loss).run(launch_drawn, runner)
+    else:
+        groups = [*map(launch, planned)]
+    distinct = {group[0].id: group for group in groups if group}
+    _write_up(study, design, metric, [*map(runner.outcomes, distinct.values())])
+    return study
+
+
+def _write_up(study: StudyFolder, design: Design, metric: str, groups: list[list[Outcome]]) -> None:
+    complete = [group for group in groups if all(each.status == "complete" for each in group)]
+    standings = [(_standing(study, group, metric), group) for group in complete]
+    standings = [pair for pair in standings if metric in pair[0].validation]
+    standings.sort(key=lambda pair: ranking.cost(pair[0].validation, metric))
+    record = StudyRecord(
+        kind="sweep",
+        name=design.variants[0].repeats[0][0].name,
+        created=datetime.now(UTC).isoformat(timespec="microseconds"),
+        metric=metric,
+        trials=[outcome.entry(study) for group in groups for outcome in group],
+        keys=design.keys,
+        standings=[standing for standing, _ in standings],
+    )
+    if standings:
+        winner, outcomes = standings[0]
+        winner.test = ranking.spreads([each.scores("test") for each in outcomes])
+        record.model = winner.run
+        record.verdict = _verdict(record, [each for _, group in standings for each in group])
+        best = next(each for each in outcomes if each.entry(study).run == winner.run)
+        write_text(study.path / studies.BEST_CONFIG, dump_config(best.trial.config, study.path))
+        write_leaderboard(record, study.path / studies.LEADERBOARD)
+        study_plots.plot_settings(record, study.path / studies.SETTINGS_PLOT)
+    elif complete:
+        record.verdict = [f"No trial has a validation {metric}. Rank on another with --metric."]
+    write_trials(record, study.path / studies.TRIALS)
+    study.save(record)
+
+
+def _standing(study: StudyFolder, group: list[Outcome], metric: str) -> Standing:
+    def cost(outcome: Outcome) -> tuple[float, ...]:
+        return ranking.cost(ranking.spreads([outcome.scores("validation")]), metric)
+
+    best = min(group, key=cost).run
+    assert best
+    return Standing(
+        settings=group[0].trial.settings,
+        validation=ranking.spreads([each.scores("validation") for each in group]),
+        run=study.relative(best),
+    )
+
+
+def _verdict(record: StudyRecord, ranked: Sequence[Outcome]) -> list[str]:
+    verdict = []
+    rows = {each.run.record.row_fingerprints.get("validation") for each in ranked if each.run}
+    if len(rows) > 1:
+        verdict.append("These trials were validated on different rows, which blurs their order.")
+    first, *others = (standing.validation[record.metric] for standing in record.standings)
+    if not others:
+        return verdict
+    if not (gap := abs(first.mean - others[0].mean)):
+        tied = 1 + sum(other.mean == first.mean for other in others)
+        return [*verdict, f"The first {tied} tie on {record.metric}."]
+    if (noise := ranking.seed_margin(first, others[0])) is None:
+        return [*verdict, "With one seed, the lead may be luck. Add --seeds 3 to see the noise."]
+    words = ranking.gap_in_words(gap, noise, "seeds")
+    return [*verdict, f"The lead of {gap:.3g} over the second is {words}."]

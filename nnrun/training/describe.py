@@ -1,0 +1,63 @@
+"""What training will see, as `check` shows it and the run's record keeps it."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from nnrun.data.examples import fingerprint
+from nnrun.preprocess.prepared import Prepared
+from nnrun.runs.record import ColumnSummary, DataSummary
+from nnrun.wording import counted
+
+
+def describe_data(prepared: Prepared) -> DataSummary:
+    preprocessor, dataset, parts = prepared.preprocessor, prepared.dataset, prepared.parts
+    head, (first, *others) = preprocessor.head, preprocessor.encoders
+    truths = {name: part.truth for name, part in parts.items()}
+    notes = [*dataset.notes, *prepared.columns.notes]
+    if count := prepared.rows_without_target:
+        notes.append(f"Left out {counted(count, 'row')} whose target is missing or infinite.")
+    notes += head.notes(dataset, truths)
+    if "test" not in parts:
+        notes.append("There are no test rows, so no score is free of the choices made in training.")
+    notes += [n for each in preprocessor.encoders for n in each.notes(parts["train"].examples)]
+    return DataSummary(
+        source=Path(dataset.pool.table.source).name,
+        task=head.task,
+        targets=head.names,
+        input_shape=(preprocessor.width,) if others else first.shape,
+        split=_split_method(prepared),
+        rows={name: len(truth) for name, truth in truths.items()},
+        rows_without_target=prepared.rows_without_target,
+        classes=head.count_classes(truths),
+        columns=describe_columns(prepared),
+        ids=prepared.columns.ids,
+        left_out=prepared.columns.left_out,
+        notes=notes,
+    )
+
+
+def describe_columns(prepared: Prepared) -> list[ColumnSummary]:
+    flags = [part.flags for part in prepared.parts.values()]
+    return [line for each in prepared.preprocessor.encoders for line in each.summaries(flags)]
+
+
+def row_fingerprints(prepared: Prepared) -> dict[str, str]:
+    parts = {"validation": prepared.parts["train"]} | prepared.parts  # out of fold, if no other
+    return {
+        name: fingerprint(prepared.dataset.fingerprint, part.examples.table.rows, part.truth)
+        for name, part in parts.items()
+        if name != "train"
+    }
+
+
+def _split_method(prepared: Prepared) -> str:
+    split = prepared.config.split
+    if split.time or split.group:
+        method = f"by time ({split.time})" if split.time else f"by group ({split.group})"
+    elif not split.shuffle:
+        method = "by file order"
+    else:
+        method = "shuffled" if prepared.splitter.classes is None else "stratified"
+    has_own_test = prepared.dataset.test and not len(prepared.split.test)
+    return f"{method}, with the data's own test part" if has_own_test else method

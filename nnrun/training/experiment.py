@@ -1,0 +1,103 @@
+"""A config made ready to train: data prepared, network built and traced, nothing written yet."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import cache
+from importlib.metadata import version
+from platform import python_version
+from typing import Any
+
+from nnrun.config.loading import settings_of
+from nnrun.config.schema import Config
+from nnrun.engine.client import Engine
+from nnrun.engine.jobs import NetworkFacts, OtherThreadsNeeded, TrainJob
+from nnrun.errors import InputError, Problem
+from nnrun.preprocess.prepared import Prepared
+from nnrun.runs.decisions import UNDECIDED, Decisions
+from nnrun.runs.record import LayerSummary, RunRecord
+from nnrun.training.describe import describe_data, row_fingerprints
+from nnrun.training.plan import make_plan
+
+_ROWS_FOR_CHECKING = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    prepared: Prepared
+    """Its config is fully resolved."""
+    facts: NetworkFacts
+    decisions: Decisions
+
+    def record(self, **fields: Any) -> RunRecord:
+        return RunRecord(
+            name=self.prepared.config.name,
+            created=datetime.now(UTC).isoformat(timespec="microseconds"),
+            settings=portable_settings(self.prepared.config),
+            fingerprint=self.prepared.dataset.fingerprint,
+            row_fingerprints=row_fingerprints(self.prepared),
+            versions=versions(),
+            data=describe_data(self.prepared),
+            layers=[LayerSummary(**vars(layer)) for layer in self.facts.layers],
+            parameters=self.facts.parameters,
+            values_per_row=self.facts.values_per_row,
+            **fields,
+        )
+
+
+def available_cores() -> int:
+    has_affinity = hasattr(os, "sched_getaffinity")
+    return len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+
+
+@cache
+def versions() -> dict[str, str]:
+    packages = ("nnrun", "tensorflow", "keras", "numpy")
+    return {"python": python_version()} | {name: version(name) for name in packages}
+
+
+def portable_settings(config: Config) -> dict[str, Any]:
+    """The settings without where the data lies, since its fingerprint says which data it is."""
+    settings = settings_of(config)
+    for key in ("path", "test_path", "url"):
+        settings["dataset"].pop(key, None)
+    return settings
+
+
+def set_up(
+    prepared: Prepared,
+    engine: Engine,
+    cores: int | None = None,
+    earlier: Decisions = UNDECIDED,
+    only_check: bool = False,
+    meanwhile: Callable[[], object] | None = None,
+) -> Experiment:
+    """Raises whatever is wrong with the model, and leaves the engine ready to fit.
+
+    With `only_check` the engine gets enough rows to build the model, but not to train it.
+    `meanwhile` starts background work for the time in which only the engine is busy.
+    """
+    plan = make_plan(prepared, cores or available_cores(), earlier)
+    job = _sampled(plan.job) if only_check else plan.job
+    if meanwhile:
+        meanwhile()
+    try:
+        try:
+            facts = engine.set_up(job)
+        except OtherThreadsNeeded as needed:
+            engine.close()
+            facts = engine.set_up(replace(job, fit=replace(job.fit, threads=needed.args[0])))
+    except InputError as error:
+        placed = (Problem(plan.config.place(each.place), each.message) for each in error.problems)
+        raise InputError(*placed) from error
+    resolved = plan.config.changed("fit", threads=facts.threads)
+    return Experiment(replace(prepared, config=resolved), facts, plan.decisions)
+
+
+def _sampled(job: TrainJob) -> TrainJob:
+    rows = max(_ROWS_FOR_CHECKING, job.fit.batch_size)
+    parts = {name: part.head(rows) for name, part in job.parts.items()}
+    return replace(job, training=job.training.head(rows), parts=parts)

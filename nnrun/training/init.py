@@ -1,0 +1,150 @@
+"""Writes a first config: drafted from a table, or copied from the examples."""
+
+from __future__ import annotations
+
+import json
+import re
+import textwrap
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, get_args
+
+from nnrun.config.draft import read_draft
+from nnrun.config.loading import relative_path, validate
+from nnrun.config.schema import ColumnKind
+from nnrun.config.yaml_text import NULLS
+from nnrun.data.loading import load_dataset
+from nnrun.errors import refusal, suggest
+from nnrun.files import replacing, write_text, writing
+from nnrun.training.describe import describe_data
+from nnrun.training.prepare import prepare
+from nnrun.wording import listed
+
+_PACKAGE = Path(__file__).parent.parent
+# A wheel carries configs/ and data/ inside the package; a checkout has them beside it.
+_EXAMPLES = _PACKAGE / "examples" if (_PACKAGE / "examples").is_dir() else _PACKAGE.parent
+_REASONS_SHOWN = 12
+
+
+def example_names() -> list[str]:
+    return sorted(path.stem for path in (_EXAMPLES / "configs").glob("*.yaml"))
+
+
+def write_example(name: str, output: Path) -> list[Path]:
+    """The example, and beside it the config that it extends and the table that it ships with."""
+    if name not in example_names():
+        raise refusal(
+            "--example", f'There is no example "{name}". {suggest(name, example_names())}'
+        )
+    _require_new(output)
+    text = (_EXAMPLES / "configs" / f"{name}.yaml").read_text(encoding="utf-8")
+    write_text(output, text.replace("../data/", "data/"))
+    written = [output]
+    for parent in re.findall(r"^extends: (\w+)\.yaml", text, re.MULTILINE):
+        if not (path := output.with_name(f"{parent}.yaml")).exists():
+            written += write_example(parent, path)
+    table = Path("data", "penguins.csv")
+    if table.as_posix() in text and not (path := output.parent / table).exists():
+        with replacing(path) as partial:
+            partial.parent.mkdir(exist_ok=True)
+            partial.write_bytes((_EXAMPLES / table).read_bytes())
+        written.append(path)
+    return written
+
+
+def write_draft(data: Path, targets: list[str], output: Path, overrides: Mapping[str, Any]) -> str:
+    """Write the choices that a config with only `path` and `target` would make, with reasons."""
+    _require_new(output)
+    given = {"dataset.path": data, "dataset.target": targets}
+    draft = read_draft({}).with_overrides(given, "nnrun init").with_overrides(overrides)
+    config = validate(draft)
+    prepared = prepare(config, load_dataset(config))
+    summary = describe_data(prepared)
+
+    rows = sum(summary.rows.values())
+    kind = (
+        f"{len(summary.classes)} classes: {listed([*summary.classes])}" if summary.classes else ""
+    )
+    target = summary.targets if len(summary.targets) > 1 else summary.targets[0]
+    lines = [
+        _comment(f"Drafted from {data.name} ({rows:,} rows). Train it: nnrun train {output.name}"),
+        *map(_comment, prepared.dataset.notes),
+        "dataset:",
+        f"  path: {_yaml(relative_path(data, output.parent))}",
+        f"  target: {_yaml(target)}",
+        f"  task: {summary.task}  {_comment(kind) if kind else ''}".rstrip(),
+    ]
+    extra = {key: value for key, value in draft.data.items() if key != "dataset"}
+    if "name" not in overrides:
+        del extra["name"]
+    settings = {
+        k: v for k, v in draft.data["dataset"].items() if k not in ("path", "target", "task")
+    }
+    ids, ignored = settings.pop("id", None), settings.pop("ignore", [])
+    if "test_path" in settings:
+        settings["test_path"] = relative_path(Path(settings["test_path"]), output.parent)
+    lines += [f"  {key}: {_yaml(value)}" for key, value in settings.items()]
+
+    reasons = dict(summary.left_out)
+    if ids or summary.ids:
+        lines.append("  id:  # no features, but copied into predictions")
+        lines += _items({name: reasons.pop(name, "") for name in summary.ids})
+    if reasons := dict.fromkeys(getattr(config.dataset, "ignore", ignored), "") | reasons:
+        lines.append("  ignore:  # to use one after all, move it to `columns` with its type")
+        lines += _items(reasons)
+    lines.append("  # The other columns are the features. Correct a type: columns: {zip: category}")
+    for column_kind in get_args(ColumnKind):
+        if names := [column.name for column in summary.columns if column.kind == column_kind]:
+            lines.append("  " + _comment(f"  {len(names)} {column_kind}: {listed(names)}"))
+    lines += [f"{key}: {_yaml(value)}" for key, value in extra.items()]
+    if "split" not in extra:
+        lines.append("split: {test: 0.2}  # for related rows add `group: COLUMN` or `time: COLUMN`")
+    lines.append("# Without `model`, an ensemble of small networks is trained.")
+    write_text(output, text := "\n".join(lines) + "\n")
+    return text
+
+
+def _require_new(output: Path) -> None:
+    if output.exists():
+        raise refusal(output, "This file exists already. Name another with --output, or delete it.")
+    with writing(output):
+        output.parent.mkdir(parents=True, exist_ok=True)
+
+
+def _items(reasons: dict[str, str]) -> list[str]:
+    """A line for each column; or, where they are many, a few lines for each reason."""
+    if len(reasons) <= _REASONS_SHOWN:
+        return [
+            f"    - {_yaml(n)}  {_comment(why) if why else ''}".rstrip()
+            for n, why in reasons.items()
+        ]
+    lines = []
+    for reason in dict.fromkeys(reasons.values()):
+        names = ", ".join(
+            _yaml(name).replace(" ", "\0") for name in reasons if reasons[name] == reason
+        )
+        wrapped = textwrap.wrap(f"{names},", 90, break_long_words=False, break_on_hyphens=False)
+        lines += [
+            f"      {_comment(reason)}",
+            *(f"      {line}".replace("\0", " ") for line in wrapped),
+        ]
+    return ["    [", *lines, "    ]"]
+
+
+def _yaml(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_yaml, value))}]"
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{_yaml(key)}: {_yaml(item)}' for key, item in value.items())}}}"
+    if (
+        isinstance(value, str)
+        and re.fullmatch(r"[\w./]([\w ./-]*\w)?", value)
+        and value not in NULLS
+    ):
+        return value
+    return json.dumps(value, ensure_ascii=not str(value).isprintable())
+
+
+def _comment(text: str) -> str:
+    """A line break in a column's name must not end the comment."""
+    return "# " + "".join(letter if letter.isprintable() else " " for letter in text)

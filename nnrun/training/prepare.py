@@ -1,0 +1,158 @@
+"""From a data set to arrays: split, fit the preprocessing on the training rows, encode."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from nnrun.config.schema import Arrays, Config, Table
+from nnrun.data.examples import Dataset, Examples
+from nnrun.data.splits import DEFAULT_SHARE, Split, Splitter, column_for
+from nnrun.data.table import diagnosing_tables
+from nnrun.encoders import ENCODERS
+from nnrun.encoders.base import Encoded, Material
+from nnrun.errors import Problems, refusal
+from nnrun.heads import HEADS
+from nnrun.heads.base import Head
+from nnrun.models import choose_model
+from nnrun.models.base import Model
+from nnrun.preprocess.choose_columns import Columns, choose_columns, recorded_columns
+from nnrun.preprocess.prepared import Part, Prepared
+from nnrun.preprocess.preprocessor import Preprocessor
+from nnrun.runs.decisions import UNDECIDED, Decisions
+from nnrun.tables.columns import infer_type, parse_numbers
+from nnrun.tables.raw import RawTable
+from nnrun.tables.selection import infer_task
+
+
+def prepare(
+    config: Config, dataset: Dataset, split: Split | None = None, earlier: Decisions = UNDECIDED
+) -> Prepared:
+    """A cross-validation gives its own `split`. What an `earlier` process decided stands."""
+    with diagnosing_tables(config):
+        return _prepare(config, dataset, Split(**earlier.rows) if earlier.rows else split, earlier)
+
+
+def _prepare(config: Config, dataset: Dataset, split: Split | None, earlier: Decisions) -> Prepared:
+    model = choose_model(config, dataset)
+    output = model.output(config)
+    if not dataset.task and len(dataset.targets) == 1 and output.activation == "softmax":
+        dataset = replace(dataset, task="classification")
+    task = dataset.task or infer_task(dataset.pool.table, *dataset.targets)
+    target = HEADS[task].read(config, dataset)
+    if not target.is_known.any():
+        message = "The target is empty in every row. Choose another column."
+        raise refusal(config.place("dataset.target"), message)
+    config = model.resolve(HEADS[task].resolve(_resolve(config, dataset, model, task), output))
+
+    splitter = Splitter.of(config, dataset.pool.table, target.strata)
+    sizes = config.split.test or 0, config.split.validation or 0
+    split = split or splitter.split(np.flatnonzero(target.is_known), *sizes)
+    stored = earlier.preprocessing and Preprocessor.model_validate(earlier.preprocessing)
+    head: Head
+    if stored:
+        head, truth = stored.head, stored.head.truth(dataset.pool.table)
+    else:
+        head, truth = target.fit(config, split)
+    rows = {
+        name: (dataset.pool.take(positions), truth[positions])
+        for name, positions in vars(split).items()
+        if len(positions)
+    }
+    without_target = int((~target.is_known).sum())
+    if dataset.test and "test" not in rows:
+        rows["test"] = _own_test_rows(config, dataset.test, head)
+        without_target += len(dataset.test) - len(rows["test"][0])
+
+    training, encoded = rows["train"][0], None
+    table = dataset.derivation.derive(training.table) if dataset.derivation else training.table
+    if earlier.data:
+        columns = recorded_columns(earlier.data, None if stored else table)
+    else:
+        columns = choose_columns(config, dataset, table, rows["train"][1], head)
+    if not (preprocessor := stored):
+        count = sum(len(examples) for examples, _ in rows.values())
+        material = Material(
+            config, training, columns.types, count, model.marks_filled, dataset.derivation
+        )
+        preprocessor, encoded = _fit(material, model, head, columns)
+
+    parts, problems = {}, Problems()
+    for name, (examples, truth) in rows.items():
+        with problems.gathering():
+            if name == "train" and encoded:
+                inputs, flags = preprocessor.gather(encoded, examples.table)
+            else:
+                inputs, flags = preprocessor.encode(examples)
+            parts[name] = Part(
+                examples, inputs, flags, truth, _weights(config, examples.table, name)
+            )
+    problems.raise_any()
+    is_out_of_fold = model.validates_itself and "validation" not in parts
+    return Prepared(
+        config,
+        dataset,
+        splitter,
+        split,
+        preprocessor,
+        columns,
+        parts,
+        without_target,
+        is_out_of_fold,
+    )
+
+
+def _resolve(config: Config, dataset: Dataset, model: Model, task: str) -> Config:
+    split = config.split
+    # Out of fold, ordered rows would be validated by a model that has seen their future.
+    validation = 0 if model.validates_itself and not split.is_ordered else DEFAULT_SHARE
+    config = config.changed(
+        "split",
+        test=0 if dataset.test else DEFAULT_SHARE if split.test is None else split.test,
+        validation=validation if split.validation is None else split.validation,
+        seed=config.seed if split.seed is None else split.seed,
+    )
+    has_task = isinstance(config.dataset, Table | Arrays)
+    return config.changed("dataset", task=task) if has_task else config
+
+
+def _own_test_rows(config: Config, test: Examples, head: Head) -> tuple[Examples, np.ndarray]:
+    is_known = head.is_known(truth := head.truth(test.table))
+    if not is_known.any():
+        message = "The target is empty in every row. Give this file to `nnrun predict` instead."
+        raise refusal(config.place("dataset.test_path"), message)
+    return test if is_known.all() else test.take(np.flatnonzero(is_known)), truth[is_known]
+
+
+def _fit(
+    material: Material, model: Model, head: Head, columns: Columns
+) -> tuple[Preprocessor, list[Encoded]]:
+    """Also the training rows, as each encoder has encoded them."""
+    encoders, encoded = zip(
+        *(each for kind in ENCODERS for each in kind.fit(material)), strict=True
+    )
+    source, options = material.config.dataset, material.examples.table.options
+    settings = {
+        "encoders": encoders,
+        "head": head,
+        "ids": columns.ids,
+        "tokens": model.tokens(material.config, encoders),
+        # A later file may well have another separator or sheet, which the reader can see.
+        "reading": replace(options.for_later_files(), separator=None, sheet=None),
+        "target_array": source.target if isinstance(source, Arrays) else "y",
+    }
+    return Preprocessor.model_validate(settings), [*encoded]
+
+
+def _weights(config: Config, table: RawTable, part: str) -> np.ndarray | None:
+    name = config.fit.sample_weight
+    if not name or (part == "test" and not table.find(name)):
+        return None
+    name = column_for(config, table, "fit.sample_weight", name)
+    weights = parse_numbers(table, name, infer_type(table, name, "number"))
+    is_valid = np.isfinite(weights) & (weights >= 0)
+    if not is_valid.all() or not weights.any():
+        message = "`fit.sample_weight` needs a number of 0 or more in every row, and not all 0."
+        raise refusal(table.place(int(is_valid.argmin()), name), message)
+    return weights

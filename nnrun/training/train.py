@@ -1,0 +1,185 @@
+"""Config, data, split, fitted preprocessing, arrays, trained model, run folder."""
+
+from __future__ import annotations
+
+import json
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nnrun.config.loading import dump_config
+from nnrun.config.schema import Config
+from nnrun.data.examples import Dataset
+from nnrun.data.loading import load_dataset
+from nnrun.data.splits import Split
+from nnrun.engine.client import Engine
+from nnrun.engine.jobs import EpochDone, Event, Fitted
+from nnrun.errors import RunError
+from nnrun.files import replacing, write_text
+from nnrun.inference.networks import keep_onnx_copy, sample_rows, save_sample
+from nnrun.inference.predictor import Predictions, dump
+from nnrun.preprocess.prepared import Prepared
+from nnrun.runs import OUTPUTS, folder
+from nnrun.runs.folder import Metrics, RunFolder, new_folder
+from nnrun.tables.writing import write_tables
+from nnrun.training.experiment import Experiment, set_up
+from nnrun.training.observer import SILENT, Observer, Pruned
+from nnrun.training.prepare import prepare
+from nnrun.training.reporter import Reporter, warm_up
+
+
+@dataclass(frozen=True)
+class TrainOptions:
+    out: Path = OUTPUTS
+    """The run goes to `<out>/<name>/<time>-<id>`."""
+    overrides: dict[str, Any] = field(default_factory=dict)
+    """For the record; the config has them applied already."""
+    report: bool = True
+    onnx: bool = True
+    """Without it, the ONNX copy waits for the first prediction."""
+    cores: int | None = None
+    trial: str | None = None
+    started: float = field(default_factory=time.perf_counter)
+
+
+class RunFailed(RunError):
+    """Training began and could not finish. The folder says so."""
+
+    def __init__(self, message: str, run: RunFolder) -> None:
+        super().__init__(message, run)
+        self.run = run
+
+    def __str__(self) -> str:
+        return f"{self.run.path}\n  {self.args[0]}"
+
+
+def train(
+    config: Config,
+    engine: Engine,
+    options: TrainOptions,
+    observer: Observer = SILENT,
+    dataset: Dataset | None = None,
+    split: Split | None = None,
+) -> RunFolder:
+    """Bad input raises `InputError` before anything is written."""
+    engine.start()
+    dataset = dataset or load_dataset(config, observer.downloading)
+    meanwhile = warm_up if options.report else None
+    experiment = set_up(prepare(config, dataset, split), engine, options.cores, meanwhile=meanwhile)
+    run = create_run(experiment, options)
+    with run.held():
+        finish(run, experiment, engine, options, observer)
+    return run
+
+
+def create_run(experiment: Experiment, options: TrainOptions) -> RunFolder:
+    config = experiment.prepared.config
+    path = new_folder(options.out / config.name)
+    record = experiment.record(overrides=options.overrides, trial=options.trial)
+    return RunFolder.create(path, record, dump_config(config, path), experiment.decisions.files())
+
+
+def finish(
+    run: RunFolder,
+    experiment: Experiment,
+    engine: Engine,
+    options: TrainOptions,
+    observer: Observer,
+) -> None:
+    """Take a held run from its checkpoint, or from its start, to complete."""
+    try:
+        observer.started(run)
+        reporter = Reporter(experiment.prepared) if options.report else None
+        fitted = _fit(run, experiment, engine, observer)
+        verdict = _keep(run, experiment.prepared, fitted, engine, options, reporter, observer)
+        seconds = {"fit": fitted.seconds, "total": time.perf_counter() - options.started}
+        run.update(status="complete", seconds={k: round(v, 3) for k, v in seconds.items()})
+    except Pruned:
+        run.mark_ended("pruned")
+        return
+    except RunError as error:
+        run.mark_ended("failed", str(error))
+        raise RunFailed(str(error), run) from error
+    observer.concluded(run, verdict)
+
+
+def _fit(run: RunFolder, experiment: Experiment, engine: Engine, observer: Observer) -> Fitted:
+    with run.history_writer(experiment.facts.history_columns) as write_row:
+
+        def on_event(event: Event) -> None:
+            if isinstance(event, EpochDone):
+                write_row({"epoch": event.epoch} | event.logs)
+            observer.progress(event)
+
+        return engine.fit(run.path / folder.CHECKPOINT, on_event)
+
+
+def _keep(
+    run: RunFolder,
+    prepared: Prepared,
+    fitted: Fitted,
+    engine: Engine,
+    options: TrainOptions,
+    reporter: Reporter | None,
+    observer: Observer,
+) -> list[str]:
+    """Write the results. The engine saves and converts on one core while the other draws."""
+    predicted = {k: prepared.preprocessor.head.decode(v) for k, v in fitted.outputs.items()}
+    held_out = next(name for name in ("test", "validation", "train") if name in prepared.parts)
+    sample = sample_rows(prepared.parts[held_out].inputs)
+    background = ThreadPoolExecutor(1)
+    saved = background.submit(engine.save, run.path / folder.MODEL)
+    network = background.submit(
+        keep_onnx_copy, run, prepared.preprocessor, sample, engine, options.onnx
+    )
+    background.shutdown(wait=False)
+
+    write_text(
+        run.path / folder.METRICS, json.dumps(_scores(prepared, fitted, predicted), indent=1)
+    )
+    samples = save_sample(run, sample)
+    if prepared.is_out_of_fold:
+        with replacing(run.path / folder.OUT_OF_FOLD) as partial:
+            np.save(partial, predicted["validation"])
+    part = prepared.parts[held_out]
+    rows = Predictions(part.examples.table, predicted[held_out], part.truth, part.flags)
+    table = dump(prepared.preprocessor, rows)
+    with replacing(run.path / folder.PREDICTIONS) as partial, partial.open("wb") as file:
+        write_tables([table[:0] if held_out == "train" else table], file, ".csv")
+    run.record = run.record.model_copy(
+        update={
+            "epochs": len(fitted.history),
+            "kept_epoch": fitted.kept_epoch,
+            "stopped_early": fitted.stopped_early,
+            "seconds": {"fit": fitted.seconds},
+        }
+    )
+
+    verdict = []
+    if reporter:
+        try:
+            verdict = reporter.write(
+                run, predicted, lambda inputs: network.result().forward(inputs)
+            )
+        except Exception as error:  # whatever went wrong, the trained model must not be lost
+            observer.note(f"The report failed ({error}). Try `nnrun report {run.path}`.")
+    saved.result()
+    onnx = network.result()
+    kept = [folder.MODEL, *samples]
+    checksums = run.record.checksums | {name: run.checksum(name) for name in kept} | onnx.checksums
+    run.record = run.record.model_copy(update={"onnx": onnx.state, "checksums": checksums})
+    return verdict
+
+
+def _scores(prepared: Prepared, fitted: Fitted, predicted: dict[str, np.ndarray]) -> Metrics:
+    metrics: Metrics = {}
+    head = prepared.preprocessor.head
+    for name in filter(predicted.__contains__, ("train", "validation", "test")):
+        truth = prepared.rows_of(name).truth
+        loss = {} if head.is_foreign(truth).any() else {"loss": fitted.losses[name]}
+        metrics[name] = loss | head.score(truth, predicted[name])
+    return metrics

@@ -1,0 +1,245 @@
+"""From the same weights and batches, the compiled loop ends where Keras's own `fit` does."""
+
+from dataclasses import replace
+from types import SimpleNamespace
+
+import keras
+import numpy as np
+import pytest
+
+from nnrun.engine import trainer
+from nnrun.engine.checkpoint import Checkpoint
+from nnrun.engine.jobs import EpochDone, FitPlan, Objective, Rows, StackDesign, TrainJob
+from nnrun.engine.objects import make
+from nnrun.engine.order import epoch_order, steps_per_epoch
+from nnrun.engine.sizing import size_up
+from nnrun.engine.stack import build_stack
+from nnrun.engine.trainer import Trainer
+from nnrun.inputs import Inputs
+
+
+def spec(type, **arguments):
+    return {"type": type, **arguments}
+
+
+HIDDEN = spec("Dense", units=6, activation="tanh")
+SOFTMAX = spec("Dense", units=3, activation="softmax")
+SIGMOID = spec("Dense", units=1, activation="sigmoid")
+REGULARISED = spec(
+    "Dense",
+    units=6,
+    kernel_regularizer=spec("L1L2", l1=0.01, l2=0.02),
+    activity_regularizer=spec("L2", l2=0.01),
+    kernel_constraint=spec("MaxNorm", max_value=0.8),
+)
+CASES = {
+    "adam": {},
+    "batch norm with adamw": {
+        "layers": [HIDDEN, spec("BatchNormalization", momentum=0.5), SOFTMAX],
+        "optimizer": spec("AdamW", weight_decay=0.3),
+    },
+    "regularisers and clipping": {
+        "layers": [REGULARISED, SOFTMAX],
+        "optimizer": spec("Adam", global_clipnorm=0.1),
+    },
+    "dropout with nesterov": {
+        "layers": [HIDDEN, spec("Dropout", rate=0.4), spec("GaussianNoise", stddev=0.1), SOFTMAX],
+        "optimizer": spec("SGD", momentum=0.9, nesterov=True),
+    },
+    "sample weights with rmsprop": {"weighted": True, "optimizer": spec("RMSprop", momentum=0.5)},
+    "class weights on one sigmoid": {
+        "layers": [HIDDEN, SIGMOID],
+        "classes": 2,
+        "shuffle": False,
+        "class_weights": np.array([0.5, 3.0]),
+        "loss": spec("BinaryCrossentropy"),
+        "metrics": [spec("accuracy"), spec("Precision"), spec("AUC", name="area")],
+    },
+    "averaged weights": {"optimizer": spec("Adam", use_ema=True, ema_momentum=0.8)},
+    "amsgrad with accumulation": {
+        "optimizer": spec("Adam", amsgrad=True, gradient_accumulation_steps=2)
+    },
+    "schedule and one-hot loss": {
+        "learning_rate": spec("CosineDecay", initial_learning_rate=0.05, decay_steps=10),
+        "loss": spec("CategoricalCrossentropy", label_smoothing=0.1),
+    },
+    "summed huber with nadam": {
+        "layers": [HIDDEN, spec("Dense", units=2)],
+        "classes": 0,
+        "loss": spec("Huber", reduction="sum"),
+        "optimizer": spec("Nadam"),
+        "metrics": [spec("mae")],
+    },
+    "convolution": {
+        "shape": (6, 6, 2),
+        "layers": [spec("Conv2D", filters=3, kernel_size=3), spec("Flatten"), SOFTMAX],
+        "optimizer": spec("Lion"),
+    },
+    "embedding and gru": {
+        "layers": [spec("Embedding", input_dim=5, output_dim=3), spec("GRU", units=4), SOFTMAX],
+    },
+    "callbacks": {
+        "epochs": 12,
+        "learning_rate": 0.2,
+        "callbacks": [
+            spec("ReduceLROnPlateau", patience=1, factor=0.5),
+            spec("EarlyStopping", patience=3, restore_best_weights=True),
+        ],
+    },
+    "partial epochs and validation": {
+        "steps_per_epoch": 3,
+        "validation_steps": 1,
+        "validation_freq": 2,
+        "epochs": 4,
+    },
+}
+
+
+def make_job(layers=(HIDDEN, SOFTMAX), classes=3, shape=(4,), weighted=False, **settings):
+    random = np.random.default_rng(0)
+
+    def rows(count):
+        inputs = random.normal(size=(count, *shape))
+        if layers[0]["type"] == "Embedding":
+            inputs = random.integers(5, size=inputs.shape)
+        truth = random.integers(classes, size=count) if classes else random.normal(size=(count, 2))
+        weights = random.uniform(0, 2, count) if weighted else None
+        return Rows(Inputs(x=inputs.astype(np.float32)), truth, weights)
+
+    class_weights = settings.pop("class_weights", None)
+    loss = spec("SparseCategoricalCrossentropy")
+    plan = FitPlan(spec("Adam"), 0.02, loss, [spec("accuracy")], [], epochs=3, batch_size=16)
+    parts = {"train": rows(53), "validation": rows(21)}  # both end in a short batch
+    training = parts["train"]
+    if class_weights is not None:
+        training = replace(training, weights=class_weights[training.truth])
+    objective = Objective(layers[-1], (layers[-1]["units"],), "", classes=classes)
+    return TrainJob(
+        0, StackDesign([*layers]), objective, replace(plan, **settings), training, parts
+    )
+
+
+def build(job):
+    keras.utils.clear_session(free_memory=False)
+    keras.utils.set_random_seed(0)
+    return build_stack(job.design, job)
+
+
+def fit_with_nnrun(job, network, folder, report=lambda _: None):
+    facts = size_up(job, network.describe())
+    return Trainer(job, network, facts).fit(folder / "checkpoint.npz", report)
+
+
+def fit_with_keras(job, class_weights):
+    plan, model, train = job.fit, build(job).training, job.parts["train"]
+
+    def columns(rows, chosen):
+        is_one_hot = plan.loss["type"] == "CategoricalCrossentropy"
+        truth = np.eye(job.objective.classes)[rows.truth] if is_one_hot else rows.truth
+        arrays = [rows.inputs["x"], truth] + ([] if rows.weights is None else [rows.weights])
+        return tuple(array[chosen] for array in arrays)
+
+    def batches():
+        for epoch in range(plan.epochs + 1):
+            for order in epoch_order(plan, len(train), job.seed, epoch):
+                for start in range(0, len(order), plan.batch_size):
+                    yield columns(train, order[start : start + plan.batch_size])
+
+    rate = plan.learning_rate
+    rate = make("schedule", rate) if isinstance(rate, dict) else rate
+    callbacks = [make("callback", callback) for callback in plan.callbacks]
+    if plan.optimizer.get("use_ema"):
+        callbacks.append(keras.callbacks.SwapEMAWeights())
+    model.compile(
+        make("optimizer", plan.optimizer | {"learning_rate": rate}),
+        make("loss", plan.loss),
+        metrics=[m["type"] if m["type"].islower() else make("metric", m) for m in plan.metrics],
+    )
+    shuffled = {"x": batches(), "steps_per_epoch": steps_per_epoch(plan, len(train))}
+    in_order = {"x": train.inputs["x"], "y": train.truth, "batch_size": plan.batch_size}
+    history = model.fit(
+        **shuffled if plan.shuffle else in_order,
+        epochs=plan.epochs,
+        shuffle=False,
+        validation_data=columns(job.parts["validation"], slice(None)),
+        validation_batch_size=plan.batch_size,
+        validation_steps=plan.validation_steps,
+        validation_freq=plan.validation_freq,
+        class_weight=None if class_weights is None else dict(enumerate(class_weights)),
+        callbacks=callbacks,
+        verbose=0,
+    )
+    return model, history.history
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_same_weights_and_history(case, tmp_path):
+    job = make_job(**CASES[case])
+    model = (network := build(job)).training
+    initial = model.get_weights()
+    fitted = fit_with_nnrun(job, network, tmp_path)
+    expected_model, expected = fit_with_keras(job, CASES[case].get("class_weights"))
+
+    if job.fit.validation_steps:  # Keras moves on through the validation rows; nnrun does not
+        expected = {
+            name: values[:1] if "val_" in name else values for name, values in expected.items()
+        }
+    for name, values in expected.items():
+        followed = [logs[name] for logs in fitted.history if name in logs]
+        np.testing.assert_allclose(
+            followed[: len(values)], values, rtol=2e-4, atol=1e-6, err_msg=name
+        )
+    assert len(fitted.history) == len(expected["loss"])
+    for weight, other in zip(model.get_weights(), expected_model.get_weights(), strict=True):
+        np.testing.assert_allclose(weight, other, rtol=1e-3, atol=2e-5)
+    assert np.abs(model.get_weights()[0] - initial[0]).max() > 0.01
+
+
+def test_the_loop_is_traced_once_for_training_and_once_for_scoring(tmp_path):
+    job = make_job(epochs=5)
+    model, calls = (network := build(job)).training, []
+    call = model.call
+    model.call = lambda *args, **options: (
+        calls.append(options["training"]) or call(*args, **options)
+    )
+    fit_with_nnrun(job, network, tmp_path)
+    assert calls == [True, False]
+
+
+def test_a_checkpoint_follows_each_few_seconds_and_a_resume_goes_on_from_it(tmp_path, monkeypatch):
+    job, saved, clock = (
+        make_job(**CASES["dropout with nesterov"], epochs=12),
+        [],
+        SimpleNamespace(now=0),
+    )
+    unbroken = fit_with_nnrun(job, build(job), tmp_path)
+    (checkpoint := tmp_path / "checkpoint.npz").unlink()
+
+    def two_seconds_an_epoch(event):
+        if isinstance(event, EpochDone):
+            clock.now += 2
+            saved.append(checkpoint.exists() and len(Checkpoint.load(checkpoint).state["history"]))
+            if event.epoch == 9:
+                raise KeyboardInterrupt
+
+    monkeypatch.setattr(trainer, "time", SimpleNamespace(perf_counter=lambda: clock.now))
+    with pytest.raises(KeyboardInterrupt):
+        fit_with_nnrun(job, build(job), tmp_path, two_seconds_an_epoch)
+    assert saved == [0, 0, 0, 0, 4, 4, 4, 7, 7]
+    resumed = fit_with_nnrun(job, build(job), tmp_path, (events := []).append)
+    assert resumed.history == unbroken.history
+    assert [e.epoch for e in events if isinstance(e, EpochDone) and e.is_replayed] == [*range(1, 8)]
+
+
+def test_each_epoch_and_seed_has_its_own_order():
+    plan = make_job().fit
+    orders = [next(epoch_order(plan, 53, seed, epoch)) for seed in (0, 1) for epoch in (0, 1)]
+    assert len({tuple(order) for order in orders}) == 4
+    assert all(sorted(order) == list(range(53)) for order in orders)
+    assert next(epoch_order(replace(plan, shuffle=False), 53, 0, 1)).tolist() == list(range(53))
+
+
+def test_short_epochs_take_up_the_pass_where_it_was_left():
+    plan = replace(make_job().fit, steps_per_epoch=2)
+    seen = [row for epoch in (0, 1) for order in epoch_order(plan, 53, 0, epoch) for row in order]
+    assert sorted(seen) == list(range(53))

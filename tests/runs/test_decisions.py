@@ -1,0 +1,54 @@
+"""A run keeps what was decided for it, whatever the defaults become."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from nnrun.data.splits import Splitter
+from nnrun.models import ensemble
+from nnrun.training import prepare
+
+QUICK = "--no-report --json"
+
+
+@pytest.fixture
+def nothing_is_decided_again(monkeypatch):
+    def forbid():
+        for owner, name in [
+            (Splitter, "split"),
+            (ensemble, "_design"),
+            (ensemble, "_member_folds"),
+            (prepare, "choose_columns"),
+            (prepare, "_fit"),
+        ]:
+            monkeypatch.setattr(owner, name, None)
+
+    return forbid
+
+
+def test_an_ensemble_trains_on_and_reports_from_its_folder(
+    nnrun, shop, config, nothing_is_decided_again
+):
+    optimizer = {"type": "Adam", "use_ema": True, "ema_momentum": 0.8}
+    path = config(model=None, fit={"epochs": 5, "optimizer": optimizer})
+    long = nnrun(f"train {path} {QUICK}").run
+    short = nnrun(f"train {path} --set fit.epochs=2 {QUICK}").run
+    with np.load(short / "rows.npz") as rows:
+        tested = np.flatnonzero(rows["part"] == 2) + 1
+    assert tested.tolist() == pd.read_csv(short / "predictions.csv").row.tolist()
+
+    nothing_is_decided_again()
+    longer = nnrun(f"resume {short} --epochs 5 {QUICK}").run
+    for name in ("history.csv", "predictions.csv", "preprocess.json", "network.json"):
+        assert (longer / name).read_bytes() == (long / name).read_bytes()
+    assert "could not be loaded" not in nnrun(f"report {short}").err
+
+
+@pytest.mark.parametrize("name", ["rows.npz", "network.json"])
+def test_a_changed_decision_is_refused(nnrun, shop, config, name):
+    run = nnrun(f"train {config(model=None, fit={'epochs': 1})} {QUICK}").run
+    (run / name).write_text(json.dumps({}))
+    assert f"{name} has changed" in nnrun(f"resume {run} --epochs 2", status=2).err
+    assert len(nnrun("predict shop shop.csv").rows) == 200
