@@ -5,12 +5,14 @@
 from __future__ import annotations
 
 import os
+import random
 import sys
 import warnings
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -140,11 +142,23 @@ def train(
     checked = load_config(config if isinstance(config, Mapping) else Path(config), overrides)
     options = training.TrainOptions(Path(out), settings_at(checked, overrides or {}), report)
     engine = _idle_engines.pop() if _idle_engines else Engine()
-    unset = [name for name in _SET_BY_SCIKIT_LEARN if name not in os.environ]
     try:
-        return Run(training.train(checked, engine, options))
+        with _callers_state_kept():
+            return Run(training.train(checked, engine, options))
     finally:
         _idle_engines.append(engine)
+
+
+@contextmanager
+def _callers_state_kept() -> Iterator[None]:
+    """Undo what importing scikit-learn, and Rich through it, does to the process."""
+    state = random.getstate()
+    import_module("rich.style")  # Draws from `random`. Done first, so other threads lose no draws.
+    random.setstate(state)
+    unset = [name for name in _SET_BY_SCIKIT_LEARN if name not in os.environ]
+    try:
+        yield
+    finally:
         for name in unset:
             os.environ.pop(name, None)
 
