@@ -54,6 +54,10 @@ class Run:
     def __repr__(self) -> str:
         return f"<nnrun.Run {self.path}>"
 
+    def __reduce__(self) -> tuple[type[Run], tuple[RunFolder]]:
+        """A run is its folder. The loaded model stays behind, and loads again where needed."""
+        return Run, (RunFolder(self.path),)
+
     def __fspath__(self) -> str:
         return str(self.path)
 

@@ -34,6 +34,8 @@ _LINES_SHOWN = 12
 _ENVIRONMENT = {
     "KERAS_BACKEND": "tensorflow",
     "TF_CPP_MIN_LOG_LEVEL": "2",
+    # Otherwise the first engine takes all of a GPU's memory.
+    "TF_FORCE_GPU_ALLOW_GROWTH": "true",
     # Twice as fast on convolutions and no slower elsewhere, but TensorFlow's default only on
     # some processors.
     "TF_ENABLE_ONEDNN_OPTS": "1",

@@ -48,8 +48,18 @@ class EpochMetrics:
     def _measure(self, metric: keras.Metric, truth: np.ndarray, outputs: np.ndarray) -> float:
         takes_codes = "Sparse" in type(metric).__name__ or getattr(metric, "sparse_y_true", False)
         if self._objective.classes and not takes_codes:
+            if outputs.shape[1] == self._objective.classes == 2 and _counts_positives(metric):
+                outputs = outputs[:, 1:]
             units = outputs.shape[1]
             truth = truth[:, None] == (1 if units == 1 else np.arange(units))
         metric.reset_state()
         metric.update_state(truth.astype(np.float32), outputs.astype(np.float32))
         return float(np.mean(metric.result()))
+
+
+def _counts_positives(metric: keras.Metric) -> bool:
+    """Such a metric pools all units unless told otherwise, which turns Precision into accuracy."""
+    picks_units = getattr(metric, "class_id", None) is not None or any(
+        getattr(metric, name, None) for name in ("top_k", "multi_label")
+    )
+    return hasattr(metric, "thresholds") and not picks_units

@@ -5,11 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 import keras
+import numpy as np
 
 from nnrun.config.keras_specs import nested_kind
 from nnrun.engine.catalogue import MODULES
 from nnrun.engine.internals import FUSED_OPTIMIZERS
 from nnrun.engine.jobs import FitPlan, Spec
+
+_RATES = ("initial_learning_rate", "end_learning_rate", "warmup_target", "values")
 
 
 def make(kind: str, spec: Spec) -> Any:
@@ -23,10 +26,20 @@ def _argument(name: str, value: Any) -> Any:
     return [make(kind, item) for item in value] if isinstance(value, list) else make(kind, value)
 
 
+def _schedule(spec: Spec) -> keras.optimizers.schedules.LearningRateSchedule:
+    """Keras does a schedule's maths in the type of its rates, and YAML reads `1` as an integer."""
+    rates = {
+        name: np.asarray(value, float).tolist()
+        for name, value in spec.items()
+        if name in _RATES and value is not None
+    }
+    return make("schedule", spec | rates)
+
+
 def make_optimizer(plan: FitPlan, model: keras.Model) -> keras.Optimizer:
     rate = plan.learning_rate
     arguments = {name: value for name, value in plan.optimizer.items() if name != "type"}
-    arguments["learning_rate"] = make("schedule", rate) if isinstance(rate, dict) else float(rate)
+    arguments["learning_rate"] = _schedule(rate) if isinstance(rate, dict) else float(rate)
     name = plan.optimizer["type"]
     can_fuse = name in FUSED_OPTIMIZERS and not arguments.get("amsgrad")
     can_fuse &= all(variable.dtype == "float32" for variable in model.trainable_variables)

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from pathlib import Path
 
-from nnrun.errors import refusal, suggest
+from nnrun.errors import InputError, refusal, suggest
 from nnrun.runs import OUTPUTS
 from nnrun.runs.folder import CONFIG, MODEL, RECORD, RunFolder
 
 _DEEPEST = 4
+# Folders are named in local time, and time zones show up to three dates at one moment. Only the
+# runs of the last three need their records read.
+_DAYS_AT_ONCE = 3
 
 
 def runs_below(folder: Path, depth: int = _DEEPEST) -> Iterator[RunFolder]:
@@ -35,14 +39,21 @@ def find_run(reference: str | Path, out: Path = OUTPUTS, unfinished: bool = Fals
         advice = suggest(name, names) or "Train one with `nnrun train CONFIG`."
         raise refusal(reference, f"This is no run folder, and {out}/ has no such runs. {advice}")
     # A damaged newest run is reported, not passed over for an older model.
-    second = max(run.path.name.rpartition("-")[0] for run in runs)
-    runs.sort(key=lambda run: _age_key(run, second), reverse=True)
+    last_days = sorted({_day(run) for run in runs})[-_DAYS_AT_ONCE:]
+    runs.sort(key=lambda run: (_start(run) if _day(run) in last_days else "", run.path.name))
+    runs.reverse()
     wanted = ("running", "interrupted", "failed") if unfinished else ("complete",)
     fitting = (run for run in runs if run.record.status in wanted)
     return next(fitting, runs[0])
 
 
-def _age_key(run: RunFolder, newest_second: str) -> tuple[str, str]:
-    """Folder names tell the time to a second. Only ties among the newest need their records."""
-    second = run.path.name.rpartition("-")[0]
-    return second, run.record.created if second == newest_second else ""
+def _day(run: RunFolder) -> str:
+    return run.path.name.partition("-")[0]
+
+
+def _start(run: RunFolder) -> str:
+    """In UTC. A damaged record can only tell when it was last written."""
+    try:
+        return run.record.created
+    except InputError:
+        return datetime.fromtimestamp((run.path / RECORD).stat().st_mtime, UTC).isoformat()
