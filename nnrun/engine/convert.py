@@ -13,8 +13,6 @@ from nnrun.engine.internals import frozen, nested_layers
 from nnrun.engine.network import packed
 from nnrun.inputs import Inputs
 
-_ONNX_OPSET = 18
-
 
 def _signature(model: keras.Model, batch: int | None = None) -> list[tf.TensorSpec]:
     return [
@@ -31,12 +29,9 @@ def forward_function(model: keras.Model, batch: int | None = None) -> Any:
 
 
 def to_onnx(model: keras.Model) -> bytes:
-    import tf2onnx
+    from nnrun.engine.onnx_copy import convert
 
-    proto, _ = tf2onnx.convert.from_function(
-        forward_function(model), _signature(model), opset=_ONNX_OPSET
-    )
-    return proto.SerializeToString()
+    return convert(forward_function(model))
 
 
 def _export_savedmodel(model: keras.Model, path: Path, inputs: Inputs) -> np.ndarray:

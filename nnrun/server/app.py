@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import io
 import json
+import logging
+from asyncio import CancelledError
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -12,6 +14,7 @@ from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from starlette.datastructures import UploadFile
+from starlette.requests import ClientDisconnect
 
 from nnrun import limits
 from nnrun.data.examples import Examples
@@ -38,7 +41,10 @@ def create_app(predictor: Predictor, name: str) -> FastAPI:
 
     @app.post("/predict", openapi_extra=predict_operation(preprocessor))
     async def predict(request: Request) -> Response:
-        body = await _bounded_body(request)
+        try:
+            body = await _bounded_body(request)
+        except CancelledError:  # the server is stopping, and has waited long enough
+            return Response(status_code=503)
         read: Callable[[], Examples | None]
         if request.headers.get("content-type", "").startswith("multipart/"):
             read = partial(uploaded_examples, preprocessor, await _uploads(request, body))
@@ -64,6 +70,11 @@ def create_app(predictor: Predictor, name: str) -> FastAPI:
     async def fail(_: Request, error: RunError) -> Response:
         return JSONResponse({"detail": str(error)}, 500)
 
+    @app.exception_handler(ClientDisconnect)
+    async def drop(*_: object) -> Response:
+        logging.getLogger("uvicorn.error").warning("A client left before its request was whole.")
+        return Response(status_code=400)
+
     return app
 
 
@@ -87,7 +98,7 @@ async def _uploads(request: Request, body: bytes) -> list[tuple[str, bytes]]:
     async def receive() -> dict[str, Any]:
         return {"type": "http.request", "body": body}
 
-    async with Request(request.scope, receive).form() as form:
+    async with Request(request.scope, receive).form(max_files=limits.REQUEST_ROWS) as form:
         files = (item for _, item in form.multi_items() if isinstance(item, UploadFile))
         return [(file.filename or "upload", await file.read()) for file in files]
 

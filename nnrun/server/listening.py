@@ -9,6 +9,9 @@ from fastapi import FastAPI
 
 from nnrun.errors import refusal
 
+# A client that stalls must not keep the server from stopping.
+_SECONDS_TO_FINISH = 3
+
 
 def listen(host: str, port: int) -> socket.socket:
     """Bound here, so that a port in use gets a plain message and port 0 can be reported."""
@@ -24,5 +27,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def run_server(app: FastAPI, listener: socket.socket) -> None:
-    config = uvicorn.Config(app, log_level="warning", access_log=False)
+    config = uvicorn.Config(
+        app, log_level="warning", access_log=False, timeout_graceful_shutdown=_SECONDS_TO_FINISH
+    )
     uvicorn.Server(config).run([listener])

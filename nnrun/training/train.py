@@ -169,6 +169,8 @@ def _keep(
             observer.note(f"The report failed ({error}). Try `nnrun report {run.path}`.")
     saved.result()
     onnx = network.result()
+    if onnx.state not in ("kept", "pending"):
+        observer.note(f"Predicting will wait for TensorFlow to load. ONNX copy: {onnx.state}")
     kept = [folder.MODEL, *samples]
     checksums = run.record.checksums | {name: run.checksum(name) for name in kept} | onnx.checksums
     run.record = run.record.model_copy(update={"onnx": onnx.state, "checksums": checksums})

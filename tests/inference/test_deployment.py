@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import zipfile
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 
@@ -118,6 +118,24 @@ def bright_or_dark(nnrun):
     return nnrun(f"train i.yaml {QUICK}").run
 
 
+def test_clients_that_leave_or_stall_do_not_upset_the_server(nnrun, shop, config, spawn):
+    nnrun(f"train {config()} {QUICK}")
+    server = spawn("serve shop --port 0")
+    port = int(server.stderr.readline().rpartition(":")[2])
+
+    def half_a_request():
+        client = HTTPConnection("127.0.0.1", port)
+        client.request("POST", "/predict", b"[", {"Content-Length": "99"})
+        return client
+
+    with closing(half_a_request()):
+        half_a_request().close()
+        assert "A client left" in server.stderr.readline()
+        server.send_signal(signal.SIGTERM)
+        assert server.wait(20) == 130
+    assert "Traceback" not in server.stderr.read()
+
+
 def test_the_server_takes_image_uploads(bright_or_dark, serving):
     def upload(name, level):
         Image.new("RGB", (20, 12), (level,) * 3).save(content := io.BytesIO(), "PNG")
@@ -129,6 +147,8 @@ def test_the_server_takes_image_uploads(bright_or_dark, serving):
             ("a.png", "bright"),
             ("b.png", "dark"),
         ]
+        many = requests.post(f"{url}/predict", files=[upload("a.png", 200)] * 1001)
+        assert len(many.json()) == 1001
         refused = requests.post(f"{url}/predict", files={"files": ("c.png", b"no image")})
         assert (refused.status_code, refused.json()["detail"][0]["place"]) == (422, "c.png")
 
@@ -203,7 +223,9 @@ def test_a_network_that_cannot_be_converted_is_served_by_keras(nnrun, shop, conf
         {"type": "Dense", "units": 4, "dtype": "float64", "activation": "gelu"},
         {"type": "Dense", "units": 1},
     ]
-    run = nnrun(f"train {config(model={'layers': layers})} {QUICK}").run
+    trained = nnrun(f"train {config(model={'layers': layers})} {QUICK}")
+    run = trained.run
+    assert "ONNX copy: not converted" in trained.err
     assert (
         RunFolder(run).record.onnx.startswith("not converted") and not (run / "model.onnx").exists()
     )
