@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
+import os
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 from nnrun.errors import refusal
@@ -22,14 +23,33 @@ REQUEST_ROWS = 100_000
 # The working size of a batch of predictions, in numbers: 32 MB as float32.
 BATCH_VALUES = 8_000_000
 
+_CGROUP = Path("/sys/fs/cgroup")
+
+
+def _cgroup(*files: str) -> list[int]:
+    """The numbers in a container's control files. Versions 1 and 2 name them differently."""
+    try:
+        return [int(word) for name in files for word in (_CGROUP / name).read_text().split()]
+    except (OSError, ValueError):  # no such version, or its word for no limit
+        return []
+
+
+def available_cores() -> int:
+    """The cores that this process may use, under a CPU mask or a container's quota."""
+    has_affinity = hasattr(os, "sched_getaffinity")
+    cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+    match _cgroup("cpu.max") or _cgroup("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"):
+        case [quota, period] if quota > 0:
+            return min(cores, math.ceil(quota / period))
+    return cores
+
 
 def memory_bytes() -> int:
     """The memory that this process may use: the machine's, or a container's or ulimit's cap."""
     import psutil
 
     caps = [psutil.virtual_memory().total]
-    with suppress(OSError, ValueError):  # no cgroup, or its word for no limit
-        caps.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    caps += _cgroup("memory.max") or _cgroup("memory/memory.limit_in_bytes")
     if sys.platform != "win32":
         import resource
 

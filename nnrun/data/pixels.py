@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -15,6 +14,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageFile
 
 from nnrun.errors import Problems
+from nnrun.limits import available_cores
 
 _FORMATS = ("AVIF", "BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")  # not EPS, a program
 _FAULTS_SHOWN = 10
@@ -160,7 +160,7 @@ def _for_each(sources: Sequence[Source], read: Callable[[Source], _Result]) -> l
             faults[source] = getattr(error, "strerror", None) or str(error).rstrip(".")
         return None
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(available_cores()) as pool:
         results = [result for result in pool.map(attempt, sources) if result is not None]
     problems = Problems()
     for source in sorted(faults, key=str)[:_FAULTS_SHOWN]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -17,7 +16,7 @@ from nnrun.encoders.base import Column, Encoded, Encoder, Flags, Material
 from nnrun.encoders.category_feature import CategoryFeature
 from nnrun.encoders.number_feature import NumberFeature
 from nnrun.errors import Problems
-from nnrun.limits import require_memory
+from nnrun.limits import available_cores, require_memory
 from nnrun.runs.record import ColumnSummary
 from nnrun.tables.columns import Categories, ColumnType, parse_column
 from nnrun.tables.raw import RawTable
@@ -163,5 +162,5 @@ def _map_columns(
     """Long columns go to threads, since Arrow and NumPy release the interpreter's lock."""
     if rows < _ROWS_FOR_THREADS:
         return list(map(work, columns))
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(available_cores()) as pool:
         return list(pool.map(work, columns))

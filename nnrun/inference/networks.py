@@ -13,6 +13,7 @@ from nnrun.errors import InputError, RunError
 from nnrun.files import replacing
 from nnrun.inference.predictor import Forward, Predictor
 from nnrun.inputs import Inputs
+from nnrun.limits import available_cores
 from nnrun.preprocess.preprocessor import Preprocessor
 from nnrun.runs import folder
 from nnrun.runs.folder import RunFolder, damaged
@@ -65,12 +66,12 @@ def disagreement(given: np.ndarray, expected: np.ndarray) -> float:
     return float(np.abs(given - expected).max() / max(1, np.abs(expected).max()))
 
 
-def onnx_forward(model: bytes, threads: int = 0) -> Forward:
+def onnx_forward(model: bytes) -> Forward:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
-    options.intra_op_num_threads = threads
+    options.intra_op_num_threads = available_cores()
     # Between batches, the cores are needed for parsing and writing.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])

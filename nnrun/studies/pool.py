@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, Self, TypeVar
 
 from nnrun.engine.client import Engine
-from nnrun.limits import require_memory
+from nnrun.limits import available_cores, require_memory
 
 T = TypeVar("T")
 
@@ -94,8 +94,6 @@ class Pool:
         self.close()
 
     def cores_for_each(self, cores: int | None) -> int:
-        from nnrun.training.experiment import available_cores
-
         return max(1, (cores or available_cores()) // self.jobs)
 
     def submit(self, function: Callable[[Engine], T]) -> Future[T]:

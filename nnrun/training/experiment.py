@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -16,6 +15,7 @@ from nnrun.config.schema import Config
 from nnrun.engine.client import Engine
 from nnrun.engine.jobs import NetworkFacts, OtherThreadsNeeded, TrainJob
 from nnrun.errors import InputError, Problem
+from nnrun.limits import available_cores
 from nnrun.preprocess.prepared import Prepared
 from nnrun.runs.decisions import UNDECIDED, Decisions
 from nnrun.runs.record import LayerSummary, RunRecord
@@ -46,11 +46,6 @@ class Experiment:
             values_per_row=self.facts.values_per_row,
             **fields,
         )
-
-
-def available_cores() -> int:
-    has_affinity = hasattr(os, "sched_getaffinity")
-    return len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
 
 
 @cache
