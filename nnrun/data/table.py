@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from nnrun.config.schema import Config, Table
+from nnrun.config.schema import ColumnKind, Config, Table
 from nnrun.data.download import download
 from nnrun.data.examples import Dataset, DownloadProgress, Examples, fingerprint
 from nnrun.errors import InputError, Problems, refusal, suggest
@@ -16,11 +16,11 @@ from nnrun.limits import require_memory
 from nnrun.tables.categories import cased_keys, common_spellings
 from nnrun.tables.columns import MISSING_WORDS, infer_type, parse_categories, parse_numbers
 from nnrun.tables.diagnosis import diagnosing
+from nnrun.tables.parsing import AMOUNTS
 from nnrun.tables.raw import RawTable, ReadOptions
 from nnrun.tables.reading import read_table
 from nnrun.tables.selection import candidate_type, infer_task
 
-_AMOUNTS = ("number", "duration")
 # The text, its copy in the parts of the split, and the numbers made from it.
 _MEMORY_PER_FILE_BYTE = 5
 # So that a config cannot plant a script or a settings file.
@@ -62,21 +62,25 @@ def load_table(config: Config, source: Table, progress: DownloadProgress) -> Dat
             f'{test.source} has no column "{absent[0]}", so it cannot be scored. Remove '
             "`test_path`, and give that file to `nnrun predict` after training.",
         )
-    kinds = dict(zip(pool.require(source.columns), source.columns.values(), strict=True))
-    kinds = {name: kind for name, kind in kinds.items() if name in targets}
+    kinds = {name: kind for name, kind in _given_kinds(source, pool).items() if name in targets}
     task = source.task
     if kind := kinds.get(targets[0]):
-        task = task or ("regression" if kind in _AMOUNTS else "classification")
+        task = task or ("regression" if kind in AMOUNTS else "classification")
     return Dataset(
         Examples(pool),
         targets,
         fingerprint(source.path, source.test_path),
         test=Examples(test) if test else None,
         task=task,
-        target_kinds={name: kind for name, kind in kinds.items() if kind in _AMOUNTS},
+        target_kinds={name: kind for name, kind in kinds.items() if kind in AMOUNTS},
         exact_labels=source.match_case or _differ_in_case_alone(pool, targets[0]),
         notes=[*pool.notes, *(test.notes if test else ())],
     )
+
+
+def _given_kinds(source: Table, pool: RawTable) -> dict[str, ColumnKind]:
+    """`dataset.columns`, under the table's own spelling of each name."""
+    return dict(zip(pool.require(source.columns), source.columns.values(), strict=True))
 
 
 def _fault_in(source: Table, download: Path) -> str | None:
@@ -105,7 +109,7 @@ def _examine(config: Config, source: Table, options: ReadOptions) -> None:
     pool, test = _read_both(config, source, options)
     _check_names(config, source, pool)
     targets = pool.require(source.target)
-    kinds = dict(zip(pool.require(source.columns), source.columns.values(), strict=True))
+    kinds = _given_kinds(source, pool)
     unused = {
         *targets,
         *map(pool.find, [*source.ignore, *(source.id or []), config.split.group or ""]),

@@ -66,8 +66,9 @@ def diagnosing_input(
 ) -> AbstractContextManager[None]:
     """Turns a first problem with a table into all of them, if the file can be read again."""
     path = next(iter(sources), None)
-    is_table = isinstance(path, Path) and path.is_file() and not preprocessor.arrays
-    if not (isinstance(path, Path) and is_table) or path.stat().st_size > _LARGEST_DIAGNOSED:
+    if preprocessor.arrays or not isinstance(path, Path):
+        return nullcontext()
+    if not path.is_file() or path.stat().st_size > _LARGEST_DIAGNOSED:
         return nullcontext()
 
     def examine(options: ReadOptions) -> None:

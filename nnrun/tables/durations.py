@@ -6,11 +6,10 @@ import re
 from collections.abc import Iterable
 from statistics import median
 
-from nnrun.tables.numerals import read_numeral
+from nnrun.tables.numerals import by_word, read_numeral
 
-SECONDS_IN = {
-    word: seconds
-    for words, seconds in {
+SECONDS_IN = by_word(
+    {
         "week weeks": 604_800,
         "d day days": 86_400,
         "h hr hrs hour hours": 3_600,
@@ -19,9 +18,8 @@ SECONDS_IN = {
         "ms milliseconds": 1e-3,
         "us μs µs microseconds": 1e-6,
         "ns nanoseconds": 1e-9,
-    }.items()
-    for word in words.split()
-}
+    }
+)
 MINUTES_FIRST = "m:s"  # the unit of a column in which 3:45 is under four minutes
 
 _TERM = re.compile(r"(\d[\d.,]*+(?:e[-+]\d+)?) ?([a-zμµ]+)\.?(?:,? and |,? ?)")

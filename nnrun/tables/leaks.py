@@ -8,12 +8,12 @@ import numpy as np
 
 from nnrun.errors import Problems
 from nnrun.tables.columns import Categories, ColumnType, parse_column
+from nnrun.tables.parsing import AMOUNTS
 from nnrun.tables.raw import RawTable, sample_positions
 
 _SAMPLE_ROWS = 4_000
 _FEWEST_ROWS = 30  # below this, chance alone makes perfect matches
 _MOST_TERMS = 20
-_AMOUNTS = ("number", "duration")
 _NEAR_EXACT = 0.999  # share of the target's variance
 
 
@@ -45,7 +45,7 @@ def find_leaks(
             kind = types[name].kind
             if _reveals(values[known], kind, target, classification):
                 leaks.setdefault(name, f"likely leak: it mirrors {target_name}")
-            elif kind in _AMOUNTS and not classification:
+            elif kind in AMOUNTS and not classification:
                 terms[name] = values[known]
         if signs := _summands(terms, target):
             formula = " ".join(f"{sign} {name}" for name, sign in signs.items()).removeprefix("+ ")
@@ -71,7 +71,7 @@ def _reveals(values: np.ndarray, kind: str, target: np.ndarray, classification: 
     if classification or kind == "category":
         return _is_recoding(values, target)
     # A date that orders a running total is an honest cause of it.
-    return kind in _AMOUNTS and (
+    return kind in AMOUNTS and (
         _is_linear(values, target) or _is_linear(_ranks(values), _ranks(target), 0.9999)
     )
 

@@ -7,17 +7,21 @@ import unicodedata
 
 import pyarrow as pa
 
+
+def by_word(sizes: dict[str, float]) -> dict[str, float]:
+    """An entry for each of the spellings that share a key."""
+    return {word: size for words, size in sizes.items() for word in words.split()}
+
+
 CURRENCIES = frozenset("$€£¥₹₩₽₺₪₫฿")
-MAGNITUDES = {
-    word: size
-    for words, size in {
+MAGNITUDES = by_word(
+    {
         "k K tsd thousand": 1e3,
         "m M mn mio mil million": 1e6,
         "b B G bn mrd billion": 1e9,
         "T tn trillion": 1e12,
-    }.items()
-    for word in words.split()
-}
+    }
+)
 
 _SIGN = f"[{''.join(sorted(CURRENCIES))}]"
 _NUMERAL = re.compile(

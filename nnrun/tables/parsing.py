@@ -36,6 +36,7 @@ from nnrun.tables.raw import RawTable, ReadOptions
 from nnrun.wording import listed
 
 Kind = Literal["number", "category", "boolean", "date", "duration"]
+AMOUNTS = ("number", "duration")
 
 BOOLEANS = {
     **dict.fromkeys(("true", "yes", "t", "y", "on", "1", "wahr", "vrai", "verdadero"), 1.0),
