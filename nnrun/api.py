@@ -47,16 +47,16 @@ _SET_BY_SCIKIT_LEARN = ("KMP_DUPLICATE_LIB_OK", "KMP_INIT_AT_FORK") * (sys.platf
 class Run:
     """A complete run. Get one from `train` or `load`."""
 
-    def __init__(self, folder: RunFolder) -> None:
+    def __init__(self, folder: RunFolder, allow_code: bool = False) -> None:
         folder.require_complete()
-        self._folder = RunFolder(folder.path.absolute())
+        self._folder, self._allow_code = RunFolder(folder.path.absolute()), allow_code
 
     def __repr__(self) -> str:
         return f"<nnrun.Run {self.path}>"
 
-    def __reduce__(self) -> tuple[type[Run], tuple[RunFolder]]:
+    def __reduce__(self) -> tuple[type[Run], tuple[RunFolder, bool]]:
         """A run is its folder. The loaded model stays behind, and loads again where needed."""
-        return Run, (RunFolder(self.path),)
+        return Run, (RunFolder(self.path), self._allow_code)
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -81,9 +81,9 @@ class Run:
     def predict(self, rows: Rows, threshold: float | None = None) -> pd.DataFrame:
         """The prediction dump for raw rows, in their order and with a DataFrame's own index.
 
-        `rows` is a DataFrame, a list of dicts, a NumPy array (for a model of images or arrays)
-        or any path that `nnrun predict` takes. Of two classes, the second is predicted from
-        probability `threshold` up.
+        `rows` is a DataFrame, a list of dicts, a NumPy array (for a model of images or arrays),
+        a dict of arrays (for one of several) or any path that `nnrun predict` takes. Of two
+        classes, the second is predicted from probability `threshold` up.
         """
         import pandas as pd
 
@@ -102,7 +102,7 @@ class Run:
     def _predictor(self) -> Predictor:
         engine = Engine()
         weakref.finalize(self, engine.close)
-        return open_predictor(self._folder, engine)
+        return open_predictor(self._folder, engine, allow_code=self._allow_code)
 
     @contextmanager
     def _reading(self, rows: Rows) -> Iterator[Iterable[Examples]]:
@@ -134,21 +134,25 @@ def train(
     *,
     out: str | os.PathLike[str] = OUTPUTS,
     report: bool = True,
+    allow_code: bool = False,
 ) -> Run:
     """Train as `nnrun train` does.
 
     `config` is a YAML file or the same as a dict. `overrides` has dotted keys, as `--set` does:
-    `{"fit.epochs": 20}`. The run folder goes under `out`.
+    `{"fit.epochs": 20}`. The run folder goes under `out`. Without `allow_code`, a config that
+    names a Python file is refused.
     """
     from nnrun.config.loading import load_config, settings_at
     from nnrun.training import train as training
 
-    checked = load_config(config if isinstance(config, Mapping) else Path(config), overrides)
+    checked = load_config(
+        config if isinstance(config, Mapping) else Path(config), overrides, allow_code
+    )
     options = training.TrainOptions(Path(out), settings_at(checked, overrides or {}), report)
     engine = _idle_engines.pop() if _idle_engines else Engine()
     try:
         with _callers_state_kept():
-            return Run(training.train(checked, engine, options))
+            return Run(training.train(checked, engine, options), allow_code)
     finally:
         _idle_engines.append(engine)
 
@@ -167,6 +171,11 @@ def _callers_state_kept() -> Iterator[None]:
             os.environ.pop(name, None)
 
 
-def load(run: str | os.PathLike[str], *, out: str | os.PathLike[str] = OUTPUTS) -> Run:
-    """Open a run folder, or a config's name for its newest complete run under `out`."""
-    return Run(find_run(Path(run), Path(out)))
+def load(
+    run: str | os.PathLike[str], *, out: str | os.PathLike[str] = OUTPUTS, allow_code: bool = False
+) -> Run:
+    """Open a run folder, or a config's name for its newest complete run under `out`.
+
+    `allow_code` is needed only for a network with layers of its own that has no ONNX copy.
+    """
+    return Run(find_run(Path(run), Path(out)), allow_code)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from nnrun.errors import refusal
 
+CODE_BYTES = 1_000_000
 CONFIG_BYTES = 256_000
 CONFIG_DEPTH = 32
 CONFIG_VALUES = 100_000  # after YAML aliases are expanded

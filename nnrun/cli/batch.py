@@ -9,7 +9,7 @@ from typing import Annotated, TextIO
 
 import typer
 
-from nnrun.cli.options import JsonOption
+from nnrun.cli.options import AllowCodeOption, JsonOption
 from nnrun.cli.session import Session
 from nnrun.cli.study_options import FailFastOption
 from nnrun.errors import refusal
@@ -22,6 +22,7 @@ def batch(
     ] = Path("-"),
     jobs: Annotated[int, typer.Option(metavar="N", min=1, help="How many lines run at once.")] = 1,
     fail_fast: FailFastOption = False,
+    allow_code: AllowCodeOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Run one nnrun command from each line, without loading TensorFlow for each."""
@@ -32,7 +33,7 @@ def batch(
         from nnrun.cli.batch_lines import Batch
 
         source = "standard input" if str(file) == "-" else str(file)
-        status = Batch(ctx, pool, source, as_json, fail_fast).run(lines)
+        status = Batch(ctx, pool, source, as_json, fail_fast, allow_code).run(lines)
     raise typer.Exit(status)
 
 

@@ -42,12 +42,19 @@ class Batch:
     """Messages appear as soon as a line ends. Results keep the order of the lines."""
 
     def __init__(
-        self, ctx: typer.Context, pool: Pool, source: str, as_json: bool, fail_fast: bool
+        self,
+        ctx: typer.Context,
+        pool: Pool,
+        source: str,
+        as_json: bool,
+        fail_fast: bool,
+        allow_code: bool,
     ) -> None:
         self._session: Session = ctx.obj
         self._commands: dict[str, Any] = vars(ctx.find_root().command)["commands"]
         self._pool, self._source = pool, source
         self._as_json, self._fail_fast = as_json, fail_fast
+        self._allow_code = allow_code
         self._cores = pool.cores_for_each(self._session.cores)
         self._change = threading.Condition()
         self._unprinted: deque[_Line] = deque()
@@ -102,8 +109,9 @@ class Batch:
                 f"No shell reads these lines, so `{operator}` means nothing. Remove it."
             )
         parsed = self._commands[name].make_context(name, arguments, help_option_names=[])
-        if self._as_json and "as_json" in parsed.params:
-            parsed.params["as_json"] = True
+        for option, is_given in (("as_json", self._as_json), ("allow_code", self._allow_code)):
+            if is_given and option in parsed.params:
+                parsed.params[option] = True
         parsed.params["debug"] |= self._session.debug
         return parsed
 

@@ -2,8 +2,9 @@ from __future__ import annotations
 
 import typer
 
-from nnrun.cli.options import ConfigArgument, JsonOption, SetOption
+from nnrun.cli.options import AllowCodeOption, ConfigArgument, JsonOption, OutOption, SetOption
 from nnrun.cli.session import Session
+from nnrun.runs import OUTPUTS
 from nnrun.wording import counted
 
 
@@ -11,13 +12,15 @@ def check(
     ctx: typer.Context,
     config: ConfigArgument,
     assignments: SetOption = None,
+    out: OutOption = OUTPUTS,
+    allow_code: AllowCodeOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Report every problem of a config and its data, or show what training would see."""
     from nnrun.config.draft import parse_assignments, read_draft
 
     session: Session = ctx.obj
-    draft = read_draft(config).with_overrides(parse_assignments(assignments or []))
+    draft = read_draft(config, allow_code).with_overrides(parse_assignments(assignments or []))
     session.engine.start()
 
     from nnrun.cli import views
@@ -25,7 +28,7 @@ def check(
     from nnrun.training import check as workflow
 
     with TrainingDisplay(session, as_json) as display:
-        record = workflow.check(draft, session.engine, display)
+        record = workflow.check(draft, session.engine, out, display)
     if as_json:
         shown = {"name", "data", "layers", "parameters", "settings"}
         session.json(record.model_dump(mode="json", include=shown))

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from nnrun.cli.options import ConfigArgument, JsonOption, OutOption, SetOption
+from nnrun.cli.options import AllowCodeOption, ConfigArgument, JsonOption, OutOption, SetOption
 from nnrun.cli.session import Session
 from nnrun.cli.study_options import FailFastOption, JobsOption, SchedulerOption
 from nnrun.errors import refusal
@@ -22,6 +22,7 @@ def crossval(
     fail_fast: FailFastOption = False,
     assignments: SetOption = None,
     out: OutOption = OUTPUTS,
+    allow_code: AllowCodeOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Score every row by a model that never saw it, then train a final model on all rows."""
@@ -34,14 +35,16 @@ def crossval(
         from nnrun.config.loading import load_config, settings_at
 
         overrides = parse_assignments(assignments or [])
-        checked = load_config(config, overrides)
+        checked = load_config(config, overrides, allow_code)
 
         from nnrun.cli.study_display import StudyDisplay
         from nnrun.studies import crossval as workflow
 
         recorded = settings_at(checked, overrides)
         with StudyDisplay(session, as_json) as display:
-            study = workflow.crossval(checked, count, executor, display, out, recorded, fail_fast)
+            study = workflow.crossval(
+                checked, count, executor, session.engine, display, out, recorded, fail_fast
+            )
     raise typer.Exit(display.conclude(study))
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from nnrun.cli.options import JsonOption, OutOption, ReadingOption, RunArgument
+from nnrun.cli.options import AllowCodeOption, JsonOption, OutOption, ReadingOption, RunArgument
 from nnrun.cli.session import Session
 from nnrun.runs import OUTPUTS
 from nnrun.wording import counted
@@ -20,6 +20,7 @@ def evaluate(
     ] = None,
     assignments: ReadingOption = None,
     out: OutOption = OUTPUTS,
+    allow_code: AllowCodeOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Score a trained run on labelled rows, or show its held-out scores."""
@@ -35,7 +36,7 @@ def evaluate(
         from nnrun.inference import predict as workflow
         from nnrun.inference.networks import open_predictor
 
-        predictor = open_predictor(found, session.engine)
+        predictor = open_predictor(found, session.engine, allow_code=allow_code)
         reading = reading_options(predictor.preprocessor, assignments)
         with streaming(session, predictor.preprocessor, [data], reading) as batches:
             scored = workflow.evaluate(predictor, batches)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from nnrun.cli.options import JsonOption, OutOption, RunArgument
+from nnrun.cli.options import AllowCodeOption, JsonOption, OutOption, RunArgument
 from nnrun.cli.session import Session
 from nnrun.runs import OUTPUTS
 
@@ -16,6 +16,7 @@ def export(
     format: Annotated[Literal["onnx", "savedmodel", "tflite"], typer.Option(help="The runtime.")],
     output: Annotated[Path, typer.Option(metavar="PATH", help="A new folder to write.")],
     out: OutOption = OUTPUTS,
+    allow_code: AllowCodeOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Export a run's model with its preprocessing, checked against Keras."""
@@ -27,7 +28,7 @@ def export(
 
     from nnrun.inference import export as workflow
 
-    result = workflow.export(found, format, output, session.engine)
+    result = workflow.export(found, format, output, session.engine, allow_code)
     if as_json:
         session.json({"run": str(found.path), "format": format} | result)
     else:

@@ -23,6 +23,9 @@ ReadingOption = Annotated[
 ]
 OutOption = Annotated[Path, Option("--out", metavar="DIR", help="The folder that holds the runs.")]
 JsonOption = Annotated[bool, Option("--json", help="Print one JSON object a line, and no more.")]
+AllowCodeOption = Annotated[
+    bool, Option("--allow-code", help="Run the Python files that the config or the run names.")
+]
 NoReportOption = Annotated[bool, Option("--no-report", help="Skip the verdict, plots and page.")]
 ThresholdOption = Annotated[
     float | None,

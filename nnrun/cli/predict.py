@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nnrun.cli.options import (
+    AllowCodeOption,
     JsonOption,
     OutOption,
     ReadingOption,
@@ -46,6 +47,7 @@ def predict(
     threshold: ThresholdOption = None,
     assignments: ReadingOption = None,
     out: OutOption = OUTPUTS,
+    allow_code: AllowCodeOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Predict with a trained run. With no input on a terminal, ask for values."""
@@ -63,7 +65,7 @@ def predict(
     if output:
         check_output(output)
     found = find_run(run, out)
-    predictor = open_predictor(found, session.engine, threshold)
+    predictor = open_predictor(found, session.engine, threshold, allow_code)
     preprocessor = predictor.preprocessor
     reading = reading_options(preprocessor, assignments)
     if output:

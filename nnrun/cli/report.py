@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from nnrun.cli.options import JsonOption, OutOption, RunArgument
+from nnrun.cli.options import AllowCodeOption, JsonOption, OutOption, RunArgument
 from nnrun.cli.session import Session
 from nnrun.errors import InputError
 from nnrun.runs import OUTPUTS
@@ -16,7 +16,11 @@ if TYPE_CHECKING:
 
 
 def report(
-    ctx: typer.Context, run: RunArgument, out: OutOption = OUTPUTS, as_json: JsonOption = False
+    ctx: typer.Context,
+    run: RunArgument,
+    out: OutOption = OUTPUTS,
+    allow_code: AllowCodeOption = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Build the verdict, plots and page of a run, a sweep or a cross-validation again."""
     from nnrun.cli.training_display import TrainingDisplay
@@ -32,7 +36,7 @@ def report(
         verdict = found.record.verdict
     else:
         with TrainingDisplay(session, as_json) as display:
-            verdict = report_again(found, session.engine, display)
+            verdict = report_again(found, session.engine, display, allow_code)
     page = found.path / REPORT
     if as_json:
         session.json({"run": str(found.path), "report": str(page), "verdict": verdict})

@@ -1,10 +1,11 @@
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 
-from nnrun.cli.options import JsonOption, NoReportOption, OutOption, RunArgument
+from nnrun.cli.options import AllowCodeOption, JsonOption, NoReportOption, OutOption, RunArgument
 from nnrun.cli.session import Session
 from nnrun.runs import OUTPUTS
 
@@ -18,6 +19,7 @@ def resume(
     ] = None,
     out: OutOption = OUTPUTS,
     no_report: NoReportOption = False,
+    allow_code: AllowCodeOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Finish an interrupted run, with the numbers of an unbroken one."""
@@ -29,7 +31,7 @@ def resume(
     found = find_run(run, out, unfinished=epochs is None)
     if out == OUTPUTS and found.path.parent.name == found.record.name:
         out = found.path.parent.parent  # the longer run goes beside the shorter
-    options = training_options(session, out, no_report)
+    options = replace(training_options(session, out, no_report), allow_code=allow_code)
     with TrainingDisplay(session, as_json) as display:
         if epochs is None:
             workflow.resume(found, session.engine, options, display)

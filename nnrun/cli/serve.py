@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from nnrun.cli.options import OutOption, RunArgument, ThresholdOption
+from nnrun.cli.options import AllowCodeOption, OutOption, RunArgument, ThresholdOption
 from nnrun.cli.session import Session
 from nnrun.errors import refusal
 from nnrun.runs import OUTPUTS
@@ -19,6 +19,7 @@ def serve(
         int, typer.Option(metavar="N", min=0, max=65535, help="0 takes a free port.")
     ] = 8000,
     threshold: ThresholdOption = None,
+    allow_code: AllowCodeOption = False,
     out: OutOption = OUTPUTS,
 ) -> None:
     """Answer POST /predict over HTTP."""
@@ -35,7 +36,9 @@ def serve(
 
     session: Session = ctx.obj
     found = find_run(run, out)
-    app = create_app(open_predictor(found, session.engine, threshold), found.record.name)
+    app = create_app(
+        open_predictor(found, session.engine, threshold, allow_code), found.record.name
+    )
     with listen(host, port) as socket:
         address = f"[{host}]" if ":" in host else host
         session.say(f"Serving {found.path} at http://{address}:{socket.getsockname()[1]}")

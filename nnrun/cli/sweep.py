@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from nnrun.cli.options import ConfigArgument, JsonOption, OutOption, SetOption
+from nnrun.cli.options import AllowCodeOption, ConfigArgument, JsonOption, OutOption, SetOption
 from nnrun.cli.session import Session
 from nnrun.cli.study_options import FailFastOption, JobsOption, MetricOption, SchedulerOption
 from nnrun.runs import OUTPUTS
@@ -26,6 +26,7 @@ def sweep(
     fail_fast: FailFastOption = False,
     assignments: SetOption = None,
     out: OutOption = OUTPUTS,
+    allow_code: AllowCodeOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Train variants of a config, and rank them. Run it again to finish what is missing."""
@@ -39,11 +40,11 @@ def sweep(
         from nnrun.studies.variants import design_sweep
 
         fixed, axes = parse_assignments(assignments or []), parse_grid(grid or [])
-        design = design_sweep(read_draft(config), fixed, axes, seeds, metric)
+        design = design_sweep(read_draft(config, allow_code), fixed, axes, seeds, metric)
 
         from nnrun.cli.study_display import StudyDisplay
         from nnrun.studies import sweep as workflow
 
         with StudyDisplay(session, as_json) as display:
-            study = workflow.sweep(design, executor, display, out, fail_fast)
+            study = workflow.sweep(design, executor, session.engine, display, out, fail_fast)
     raise typer.Exit(display.conclude(study))

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from nnrun.cli.options import JsonOption, NoReportOption, OutOption, SetOption
+from nnrun.cli.options import AllowCodeOption, JsonOption, NoReportOption, OutOption, SetOption
 from nnrun.cli.session import Session
 from nnrun.errors import Problems, RunError
 from nnrun.runs import OUTPUTS
@@ -19,6 +19,7 @@ def train(
     assignments: SetOption = None,
     out: OutOption = OUTPUTS,
     no_report: NoReportOption = False,
+    allow_code: AllowCodeOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Train, score on held-out rows, and write a run folder."""
@@ -30,7 +31,7 @@ def train(
     overrides, problems, checked = parse_assignments(assignments or []), Problems(), []
     for path in configs:
         with problems.gathering():
-            draft = read_draft(path).with_overrides(overrides)
+            draft = read_draft(path, allow_code).with_overrides(overrides)
             with problems.gathering():
                 checked.append(validate(draft))
             if "sweep" in draft.data:

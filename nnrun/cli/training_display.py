@@ -11,6 +11,7 @@ from typing import Self
 from nnrun.cli import views
 from nnrun.cli.progress import Bar
 from nnrun.cli.session import Session
+from nnrun.config.keras_specs import is_own
 from nnrun.engine.jobs import EpochDone, Event, StepsDone
 from nnrun.runs import folder
 from nnrun.runs.folder import RunFolder
@@ -104,7 +105,8 @@ class TrainingDisplay(Observer):
         session.show(views.scores_view(run.metrics))
         if "validation" in run.metrics and "validation" not in record.data.rows:
             session.result("Validation is out of fold: by the members that left each row out.")
-        if record.settings["preprocess"].get("scale_target"):
+        fit = record.settings["fit"]
+        if record.settings["preprocess"].get("scale_target") and not is_own(fit["loss"]["type"]):
             session.result("The loss is on the standardised target, the rest in its own units.")
         if session.out.isatty():
             width = session.console(session.out).width
@@ -113,6 +115,9 @@ class TrainingDisplay(Observer):
         kept = f", kept epoch {record.kept_epoch}" if record.kept_epoch != record.epochs else ""
         epochs = counted(record.epochs, "epoch")
         session.result(f"Trained {epochs} in {record.seconds['fit']:.1f} s{kept}.")
+        if record.out_of_time:
+            steps = counted(fit["max_steps"], "step")
+            session.result(f"The time limit ended it after {steps}, which its config repeats.")
         session.result(f"Run:    {run.path}")
         if (run.path / folder.REPORT).exists():
             session.result(f"Report: {run.path / folder.REPORT}")

@@ -72,7 +72,12 @@ def data_view(data: DataSummary) -> Group:
 def model_view(record: RunRecord) -> Group:
     fit = record.settings["fit"]
     rows = [
-        (layer.name, layer.type, "x".join(map(str, layer.shape)), f"{layer.parameters:,}")
+        (
+            layer.name,
+            layer.type + (f" of {', '.join(layer.inputs)}" if layer.inputs else ""),
+            "x".join(map(str, layer.shape)),
+            f"{layer.parameters:,}",
+        )
         for layer in record.layers
     ]
     rate = fit["learning_rate"]
@@ -81,6 +86,7 @@ def model_view(record: RunRecord) -> Group:
         f"{record.parameters:,} parameters; {fit['loss']['type']}, {fit['optimizer']['type']} at "
         f"{rate['type'] if isinstance(rate, dict) else f'{rate:g}'}, batch {fit['batch_size']}, "
         f"{'up to ' if stops else ''}{counted(fit['epochs'], 'epoch')}"
+        + (f", {fit['time_limit']:g} s at most" if "time_limit" in fit else "")
     )
     if "model" not in record.settings:
         members = record.layers[-1].shape[0]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -39,8 +39,12 @@ class Origins(dict[Key, Origin]):
 class Draft:
     data: dict[str, Any]
     origins: Origins
+    allows_code: bool = False
+    """No `Config` that names a Python file is ever made without this."""
 
-    def with_overrides(self, overrides: Mapping[str, Any], label: str = "--set") -> Draft:
+    def with_overrides(
+        self, overrides: Mapping[str, Any], label: str = "--set", folder: Path = Path()
+    ) -> Draft:
         """A copy in which each dotted key, such as `model.layers.0.units`, has a new value."""
         data, origins, problems = copy.deepcopy(self.data), Origins(self.origins), Problems()
         for name, value in overrides.items():
@@ -48,17 +52,19 @@ class Draft:
                 plain = value.tolist() if hasattr(value, "tolist") else value  # NumPy's numbers
                 key = _assign(data, name, copy.deepcopy(plain), f"{label}  {name}")
                 origins.forget(key)
-                origins[key] = Origin(label, Path())
+                origins[key] = Origin(label, folder)
         problems.raise_any()
-        return Draft(data, origins)
+        return replace(self, data=data, origins=origins)
 
 
-def read_draft(source: Path | Mapping[str, Any]) -> Draft:
+def read_draft(source: Path | Mapping[str, Any], allow_code: bool = False) -> Draft:
     """Read a config file, or take a config that is already a mapping."""
     if isinstance(source, Mapping):
         origins = Origins({(): Origin("config", Path())})
-        return _extend(Draft({"name": "run", **copy.deepcopy(dict(source))}, origins), ())
-    return _read_file(source, ())
+        draft = _extend(Draft({"name": "run", **copy.deepcopy(dict(source))}, origins), ())
+    else:
+        draft = _read_file(source, ())
+    return replace(draft, allows_code=allow_code)
 
 
 def parse_value(text: str, place: str) -> Any:

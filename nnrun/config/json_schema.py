@@ -25,10 +25,11 @@ def _keras_object(kind: str) -> Schema:
     names = [*catalogue()[kind], *catalogue()["aliases"][kind]]
     names += OWN_METRICS if kind == "metric" else []
     name = {"type": "string", "examples": names}
+    beside = ["type", "inputs"] if kind == "layer" else ["type"]
     arguments = [
         {
             "if": {"properties": {"type": {"const": known}}},
-            "then": {"propertyNames": {"enum": ["type", *signature["arguments"]]}},
+            "then": {"propertyNames": {"enum": [*beside, *signature["arguments"]]}},
         }
         for known, signature in catalogue()[kind].items()
     ]

@@ -1,6 +1,6 @@
 """Checks Keras names and arguments against a catalogue, without importing Keras.
 
-The catalogue is also the allow-list that keeps a config from running code. `make generated`
+The catalogue is also the allow-list that keeps a config from running code unasked. `make generated`
 rewrites it from the installed Keras.
 """
 
@@ -12,9 +12,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from nnrun.config.code import REFERENCE, CodeFiles
 from nnrun.config.draft import Origins
 from nnrun.config.yaml_text import Key, typed
-from nnrun.errors import Problems, suggest
+from nnrun.errors import InputError, Problems, suggest
 
 CATALOGUE_FILE = Path(__file__).with_name("keras_catalogue.json")
 
@@ -40,6 +41,11 @@ def catalogue() -> dict[str, Any]:
     return json.loads(CATALOGUE_FILE.read_text(encoding="utf-8"))
 
 
+def is_own(kind: str) -> bool:
+    """Whether a spec's `type` is the user's own code."""
+    return ":" in kind
+
+
 def nested_kind(argument: str) -> str | None:
     """The kind of Keras object that an argument holds, if it holds one."""
     if argument in ("layer", "layers", "backward_layer", "cell", "cells"):
@@ -63,13 +69,21 @@ class SpecChecker:
     """Rewrites the Keras parts of a config as `{type: ClassName, ...}` with typed arguments."""
 
     origins: Origins
+    code: CodeFiles
     problems: Problems = field(default_factory=Problems)
     bad_keys: list[Key] = field(default_factory=list)
 
     def check_config(self, data: dict[str, Any]) -> None:
         model, fit = data.get("model"), data.get("fit")
         if isinstance(model, dict) and isinstance(model.get("layers"), list):
-            model["layers"] = self._specs("layer", model["layers"], ("model", "layers"))
+            model["layers"] = [
+                self._layer(layer, ("model", "layers", index))
+                for index, layer in enumerate(model["layers"])
+            ]
+        if isinstance(model, dict) and isinstance(model.get("python"), str):
+            model["python"] = self._own(model["python"], ("model", "python"))
+            if isinstance(model.get("arguments"), dict):
+                model["arguments"] = self._plain(model["arguments"], ("model", "arguments"))
         if not isinstance(fit, dict):
             return
         for name in ("optimizer", "loss"):
@@ -90,6 +104,40 @@ class SpecChecker:
         self.problems.add(self.origins.place(key), message)
         self.bad_keys.append(key)
 
+    def _layer(self, value: Any, key: Key) -> dict[str, Any]:
+        inputs = value.pop("inputs", None) if isinstance(value, dict) else None
+        spec, names = (
+            self._spec("layer", value, key),
+            [inputs] if isinstance(inputs, str) else inputs,
+        )
+        if not isinstance(spec.get("name", ""), str | None):
+            self._refuse((*key, "name"), "Give a word, such as `trunk`.")
+        if inputs is None:
+            return spec
+        if not (names and isinstance(names, list) and all(isinstance(n, str) for n in names)):
+            self._refuse((*key, "inputs"), "Give names of layers or inputs, like [trunk, branch].")
+        return spec | {"inputs": names}
+
+    def _own(self, reference: str, key: Key) -> str:
+        try:
+            return self.code.add(reference, self.origins.of(key).folder, self.origins.place(key))
+        except InputError as error:
+            if error.problems[0].message not in [each.message for each in self.problems]:
+                self.problems.extend(error.problems)
+            self.bad_keys.append(key)
+            return reference
+
+    def _plain(self, value: Any, key: Key) -> Any:
+        """The arguments of the user's own code, of which nothing is known."""
+        value = value.tolist() if hasattr(value, "tolist") else value  # NumPy's numbers
+        if isinstance(value, dict):
+            return {name: self._plain(item, (*key, name)) for name, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._plain(item, (*key, index)) for index, item in enumerate(value)]
+        if not isinstance(value, str | int | float | None):
+            self._refuse(key, "Give a plain value, a list or a mapping here.")
+        return value if key[-1] == "name" else typed(value)
+
     def _specs(self, kind: str, values: list[Any], key: Key) -> list[dict[str, Any]]:
         return [self._spec(kind, value, (*key, index)) for index, value in enumerate(values)]
 
@@ -100,6 +148,11 @@ class SpecChecker:
             return {}
         written = given["type"]
         arguments = {name: item for name, item in given.items() if name != "type"}
+        if REFERENCE.fullmatch(written) or written.endswith(".py"):
+            if kind not in ("layer", "loss", "metric"):
+                self._refuse(key, "Your own code can be a layer, a loss, a metric or a network.")
+                return {}
+            return {"type": self._own(written, (*key, "type"))} | self._plain(arguments, key)
         own = OWN_METRICS if kind == "metric" else ()
         own_spellings = {_folded(name): name for name in own} | (_METRIC_ALIASES if own else {})
         if not arguments and _folded(written) in own_spellings:

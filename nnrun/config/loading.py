@@ -5,27 +5,32 @@ from __future__ import annotations
 import copy
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import yaml
 from pydantic import ValidationError
 
+from nnrun.config.code import CodeFiles
 from nnrun.config.draft import Draft, read_draft
 from nnrun.config.explain import explain
+from nnrun.config.graph import wiring_problems
 from nnrun.config.keras_specs import SpecChecker
-from nnrun.config.schema import Config, Reading
+from nnrun.config.schema import START, Config, Reading
 from nnrun.config.yaml_text import Key
 from nnrun.errors import Problems, refusal, suggest
 
-_PATH_KEYS = ("path", "test_path")
+_PATHS = (("dataset", "path"), ("dataset", "test_path"), ("model", "weights"))
 _SECTIONS = ("split", "preprocess", "fit")
 
 
 def load_config(
-    source: Path | Mapping[str, Any], overrides: Mapping[str, Any] | None = None
+    source: Path | Mapping[str, Any],
+    overrides: Mapping[str, Any] | None = None,
+    allow_code: bool = False,
 ) -> Config:
-    return validate(read_draft(source).with_overrides(overrides or {}))
+    return validate(read_draft(source, allow_code).with_overrides(overrides or {}))
 
 
 def validate(draft: Draft) -> Config:
@@ -47,7 +52,7 @@ def salvage(draft: Draft) -> tuple[Config | None, Problems]:
             data[str(section)].pop(setting[0], None)
         else:
             data.pop(str(section), None)
-    return _attempt(Draft({"name": "run"} | data, draft.origins))[0], problems
+    return _attempt(replace(draft, data={"name": "run"} | data))[0], problems
 
 
 def _attempt(draft: Draft) -> tuple[Config | None, Problems, list[Key]]:
@@ -58,11 +63,11 @@ def _attempt(draft: Draft) -> tuple[Config | None, Problems, list[Key]]:
             data.pop(section, None)
     if isinstance(dataset := data.get("dataset"), dict):
         dataset.setdefault("type", "table")
-        for key in _PATH_KEYS:
-            if isinstance(dataset.get(key), str | Path):
-                folder = draft.origins.of(("dataset", key)).folder
-                dataset[key] = _tidy(folder / Path(dataset[key]).expanduser())
-    checker = SpecChecker(draft.origins)
+    for section, key in _PATHS:
+        if isinstance(data.get(section), dict) and isinstance(data[section].get(key), str | Path):
+            folder = draft.origins.of((section, key)).folder
+            data[section][key] = _tidy(folder / Path(data[section][key]).expanduser())
+    checker = SpecChecker(draft.origins, CodeFiles(draft.allows_code))
     checker.check_config(data)
     problems, bad_keys = checker.problems, checker.bad_keys
     try:
@@ -72,7 +77,12 @@ def _attempt(draft: Draft) -> tuple[Config | None, Problems, list[Key]]:
             problems.add(draft.origins.place(bad_key), message)
             bad_keys.append(bad_key)
         return None, problems, bad_keys
-    config._origins = draft.origins
+    config._origins, config._files = draft.origins, checker.code.found
+    config._allows_code = draft.allows_code
+    if config.model and config.model.layers and not any(key[0] == "model" for key in bad_keys):
+        for bad_key, message in wiring_problems(config.model.layers, config.input_names):
+            problems.add(draft.origins.place(bad_key), message)
+            bad_keys.append(bad_key)
     return (None if problems else config), problems, bad_keys
 
 
@@ -122,11 +132,13 @@ def relative_path(path: Path, folder: Path) -> str:
 
 
 def dump_config(config: Config, folder: Path) -> str:
-    """YAML that gives the same config when it is saved in `folder`."""
+    """YAML that gives the same config when it is saved in `folder`, beside `config.files`."""
     settings = settings_of(config)
-    for key in _PATH_KEYS:
-        if key in settings["dataset"]:
-            settings["dataset"][key] = relative_path(Path(settings["dataset"][key]), folder)
+    for section, key in _PATHS:
+        if key in settings.get(section, ()):
+            settings[section][key] = relative_path(Path(settings[section][key]), folder)
+    if START in config.files:
+        settings["model"]["weights"] = START
     dataset = {key: value for key, value in settings["dataset"].items() if value not in ([], {})}
     if settings["dataset"].get("id") == []:
         dataset["id"] = []

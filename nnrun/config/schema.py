@@ -20,6 +20,7 @@ from nnrun.config.draft import Origins
 
 # A Keras class by name, with its arguments: {"type": "Dense", "units": 10}.
 KerasSpec = dict[str, Any]
+START = "start.zip"  # the name under which a run keeps what `model.weights` gave it
 
 
 def _as_list(value: Any) -> Any:
@@ -177,12 +178,22 @@ class Arrays(Section):
     """The file, relative to the config."""
     test_path: Path | None = None
     """A second such file that holds the test rows."""
-    inputs: str = "x"
-    """The name of the input array. Its first axis is the row."""
+    inputs: str | Annotated[list[str], Field(min_length=1)] = "x"
+    """The name of the input array, or a list of several. The first axis of each is the row."""
     target: str = "y"
     """The name of the target array."""
     task: Task | None = None
     """Default: inferred from the target."""
+
+    @property
+    def names(self) -> list[str]:
+        return [self.inputs] if isinstance(self.inputs, str) else self.inputs
+
+    @model_validator(mode="after")
+    def _distinct(self) -> Self:
+        if len({*map(str.lower, [*self.names, self.target])}) <= len(self.names):
+            raise ValueError("Name each array once, and not the target among `inputs`.")
+        return self
 
 
 Source = Table | Parity | Spiral | FashionMnist | Images | Arrays
@@ -245,8 +256,24 @@ class Preprocess(Section):
 class Model(Section):
     """The network. Leave it out to get the default for the data."""
 
-    layers: Annotated[list[KerasSpec], Field(min_length=1, max_length=limits.LAYERS)]
-    """The whole stack, output layer included: `{type: Dense, units: 10, activation: relu}`."""
+    layers: Annotated[list[KerasSpec], Field(min_length=1, max_length=limits.LAYERS)] | None = None
+    """All of them, the output layer too: `{type: Dense, units: 10}`. `inputs` makes branches."""
+    python: str | None = None
+    """Instead of `layers`, a function that builds the network: `mine.py:build`."""
+    arguments: dict[str, Any] | None = None
+    """Passed on to that function."""
+    weights: Path | None = None
+    """A run to start from, with its preprocessing. Alone, it gives the network too."""
+
+    @model_validator(mode="after")
+    def _one_network(self) -> Self:
+        if self.layers and self.python:
+            raise ValueError("Give `layers` or `python`, not both.")
+        if self.arguments is not None and not self.python:
+            raise ValueError("`arguments` are for a function. Add `python: mine.py:build`.")
+        if not (self.layers or self.python or self.weights):
+            raise ValueError("Give `layers: [{type: Dense, units: 1}]`, `python` or `weights`.")
+        return self
 
 
 class Fit(Section):
@@ -262,6 +289,10 @@ class Fit(Section):
     """Followed each epoch. Default: `accuracy` and `f1`, or `rmse`."""
     epochs: Count | None = None
     """Default: up to 200, with early stopping."""
+    time_limit: Annotated[float, Field(gt=0)] | None = None
+    """Seconds of training. The run is then complete, with `max_steps` for this in its config."""
+    max_steps: Count | None = None
+    """Batches in all, after which training ends, also within an epoch."""
     batch_size: Count | None = None
     """Default: 32; the default models choose by the size of the data."""
     shuffle: bool = True
@@ -298,6 +329,32 @@ class Config(Section):
     fit: Fit = Fit.model_construct()
 
     _origins: Origins = PrivateAttr(default_factory=Origins)
+    _files: dict[str, bytes] = PrivateAttr(default_factory=dict)
+    _allows_code: bool = PrivateAttr(default=False)
+
+    @property
+    def allows_code(self) -> bool:
+        return self._allows_code
+
+    @property
+    def files(self) -> dict[str, bytes]:
+        """What it names besides data, under the names by which a run keeps copies."""
+        return self._files
+
+    @property
+    def code(self) -> dict[str, bytes]:
+        return {name: content for name, content in self._files.items() if name.endswith(".py")}
+
+    @property
+    def input_names(self) -> list[str]:
+        if isinstance(self.dataset, Arrays):
+            return self.dataset.names
+        return ["x" if isinstance(self.dataset, Images | FashionMnist) else "table"]
+
+    def with_files(self, files: dict[str, bytes]) -> Config:
+        copy = self.model_copy()
+        copy._files = self._files | files
+        return copy
 
     def place(self, key: str) -> str:
         """Where a dotted key was written, as an error names it: `a.yaml:14  fit.epochs`."""

@@ -69,8 +69,10 @@ def _is_one_hot(values: np.ndarray) -> bool:
     return is_matrix and bool(np.isin(values, (0, 1)).all() and (values.sum(axis=1) == 1).all())
 
 
-def target_columns(name: str, values: np.ndarray, count: int, path: Path) -> dict[str, np.ndarray]:
-    """An array as columns of a table. One-hot rows become the class that they mark."""
+def target_columns(
+    name: str, values: np.ndarray, count: int, path: Path, as_classes: bool
+) -> dict[str, np.ndarray]:
+    """An array as columns of a table. With `as_classes`, a one-hot row becomes its class."""
     if not 1 <= values.ndim <= 2 or len(values) != count or values.dtype.kind not in "biufUS":
         raise refusal(
             path,
@@ -81,35 +83,44 @@ def target_columns(name: str, values: np.ndarray, count: int, path: Path) -> dic
     values = values.reshape(count, -1)
     if values.shape[1] == 1:
         return {name: values[:, 0]}
-    if _is_one_hot(values):
+    if as_classes and _is_one_hot(values):
         return {name: values.argmax(axis=1)}
     return {f"{name}_{index}": values[:, index] for index in range(values.shape[1])}
 
 
+def require_equal_rows(inputs: Inputs, source: object) -> None:
+    if len({*map(len, inputs.values())}) > 1:
+        counts = ", ".join(f'"{name}" {len(array):,}' for name, array in inputs.items())
+        raise refusal(source, f"The inputs differ in their rows: {counts}. Give each every row.")
+
+
 def load_arrays(config: Config, source: Arrays) -> Dataset:
     beside = [config.split.group, config.split.time, config.fit.sample_weight]
+    first, as_classes = source.names[0], source.task != "regression"
 
     def read(path: Path, suffix: str, others: list[str | None]) -> tuple[Examples, list[str]]:
-        with opened(path, source.inputs) as arrays:
-            inputs = array_named(arrays, source.inputs + suffix, path)
-            check_inputs(inputs, path)
+        with opened(path, first) as arrays:
+            inputs = Inputs((n, array_named(arrays, n + suffix, path)) for n in source.names)
+            for name, array in inputs.items():
+                check_inputs(array, path)
+                inputs[name] = array[:, None] if array.ndim == 1 else array
+            require_equal_rows(inputs, path)
             columns = [
-                target_columns(name, array_named(arrays, name + suffix, path), len(inputs), path)
+                target_columns(
+                    name, array_named(arrays, name + suffix, path), inputs.rows, path, as_classes
+                )
                 for name in filter(None, [source.target, *others])
             ]
         cells = {name: values for each in columns for name, values in each.items()}
-        inputs = inputs[:, None] if inputs.ndim == 1 else inputs
-        return Examples(table_of(path, cells, len(inputs)), Inputs({source.inputs: inputs})), list(
-            columns[0]
-        )
+        return Examples(table_of(path, cells, inputs.rows), inputs), list(columns[0])
 
-    with opened(source.path, source.inputs) as arrays:
+    with opened(source.path, first) as arrays:
         names = {name.lower(): name for name in arrays}
-        part = "_train" if f"{source.inputs}_train".lower() in names else ""
+        part = "_train" if f"{first}_train".lower() in names else ""
         is_one_hot = _is_one_hot(array_named(arrays, source.target + part, source.path))
     pool, targets = read(source.path, part, beside)
-    used = [name + part for name in filter(None, [source.inputs, source.target, *beside])]
-    own_test = [f"{name}_test".lower() for name in (source.inputs, source.target)]
+    used = [name + part for name in filter(None, [*source.names, source.target, *beside])]
+    own_test = [f"{name}_test".lower() for name in (*source.names, source.target)]
     test = None
     if source.test_path:
         test, _ = read(source.test_path, "", [])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -39,6 +39,13 @@ class Material:
     marks_filled: bool = False
     """Whether the model wants to know which cells were missing."""
     derivation: Encoding | None = None
+    raw: Collection[str] = ()
+    """The inputs that the network wants unscaled."""
+    images: Collection[str] = ()
+    """Those that it takes for images."""
+
+    def scale_of(self, name: str) -> str:
+        return "none" if name in self.raw else self.config.preprocess.scale
 
 
 @dataclass(frozen=True, eq=False)

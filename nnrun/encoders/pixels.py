@@ -34,7 +34,7 @@ class PixelEncoder(ArrayEncoder):
                 levels, counts = pixels[:: 1 + pixels.size // BATCH_VALUES].ravel(), None
             else:
                 levels, counts = _histogram(pixels)
-            scaling = fit_scaling(levels, settings.scale, settings.feature_range, counts)
+            scaling = fit_scaling(levels, material.scale_of(name), settings.feature_range, counts)
             encoder = cls(name, pixels.shape[1:], *range_of_means(pixels), scaling, white)
             yield encoder, Encoded(pixels, {})
 

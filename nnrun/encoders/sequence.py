@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -27,10 +28,13 @@ class SequenceEncoder(ArrayEncoder):
         examples, settings = material.examples, material.config.preprocess
         for name in (name for name in examples.arrays if not are_pixels(examples, name)):
             check_inputs(arrays := examples.arrays[name], examples.table.source)
-            scalings = [
-                fit_scaling(arrays[..., index].ravel(), settings.scale, settings.feature_range)
-                for index in range(arrays.shape[-1])
-            ]
+            fit = partial(
+                fit_scaling, method=material.scale_of(name), feature_range=settings.feature_range
+            )
+            if name in material.images and arrays.ndim == 3:  # its last axis is no channel
+                scalings = [fit(arrays.ravel())] * arrays.shape[-1]
+            else:
+                scalings = [fit(arrays[..., index].ravel()) for index in range(arrays.shape[-1])]
             encoder = cls(name, arrays.shape[1:], *range_of_means(arrays), scalings)
             yield encoder, Encoded(encoder.encode_points(arrays), {})
 

@@ -9,18 +9,20 @@ import keras
 
 from nnrun.engine.failures import blaming
 from nnrun.engine.internals import callback_state, restore_callback
-from nnrun.engine.jobs import Logs, Spec
+from nnrun.engine.jobs import Logs, Spec, TrainJob
 from nnrun.engine.objects import make
 from nnrun.errors import refusal, suggest
 
 
 class Callbacks:
     def __init__(
-        self, specs: list[Spec], model: keras.Model, rises_when_better: dict[str, bool]
+        self, job: TrainJob, model: keras.Model, rises_when_better: dict[str, bool | None]
     ) -> None:
+        if job.is_begun:  # it must go on as it began, which was towards the lowest
+            rises_when_better = {name: bool(rises) for name, rises in rises_when_better.items()}
         self._all = [
             _make(f"fit.callbacks.{index}", spec, rises_when_better)
-            for index, spec in enumerate(specs)
+            for index, spec in enumerate(job.fit.callbacks)
         ]
         self._model = model
         stoppers = (each for each in self._all if getattr(each, "restore_best_weights", False))
@@ -50,7 +52,9 @@ class Callbacks:
             restore_callback(callback, values)
 
 
-def _make(place: str, spec: Spec, rises_when_better: dict[str, bool]) -> keras.callbacks.Callback:
+def _make(
+    place: str, spec: Spec, rises_when_better: dict[str, bool | None]
+) -> keras.callbacks.Callback:
     if spec["type"] != "TensorBoard":
         monitor = spec.get("monitor", "val_loss")
         if monitor not in rises_when_better:
@@ -61,6 +65,9 @@ def _make(place: str, spec: Spec, rises_when_better: dict[str, bool]) -> keras.c
                 advice = f"Add the metric to `fit.metrics`, or follow another. {advice}"
             raise refusal(place, f'The history has no "{monitor}" to monitor. {advice}')
         if spec.get("mode", "auto") == "auto":
+            if rises_when_better[monitor] is None:
+                message = f'Nothing says whether "{monitor}" is better high or low.'
+                raise refusal(place, f"{message} Add `mode: max` or `mode: min`.")
             spec = spec | {"mode": "max" if rises_when_better[monitor] else "min"}
         elif spec["mode"] not in ("min", "max"):
             raise refusal(f"{place}.mode", "Choose from: auto, min, max.")

@@ -9,6 +9,7 @@ from typing import Any
 import keras
 
 from nnrun.config.keras_specs import CATALOGUE_FILE
+from nnrun.engine.internals import LAYER_FAMILIES
 
 MODULES = {
     "layer": keras.layers,
@@ -24,7 +25,7 @@ MODULES = {
 _REFUSED = {
     **dict.fromkeys(
         ["Lambda", "TFSMLayer", "TorchModuleWrapper", "JaxLayer", "FlaxLayer"],
-        "This layer runs code, which a config may never do. Use built-in layers.",
+        "This layer runs code. Write it as a class in a file: `{type: mine.py:Name}`.",
     ),
     **dict.fromkeys(["Input", "InputLayer"], "The input shape comes from the data. Remove it."),
     **dict.fromkeys(
@@ -106,6 +107,12 @@ def build_catalogue() -> dict[str, Any]:
         for name in catalogue["optimizer"]
     }
     catalogue["aliases"] = {kind: _ALIASES.get(kind, {}) for kind in MODULES}
+    catalogue["families"] = {
+        family: [
+            name for name in catalogue["layer"] if issubclass(getattr(keras.layers, name), bases)
+        ]
+        for family, bases in LAYER_FAMILIES.items()
+    }
     catalogue["switches"] = sorted(switches - not_switches)
     catalogue["activation"] = sorted(
         name

@@ -23,7 +23,7 @@ from nnrun.errors import RunError
 if TYPE_CHECKING:
     import numpy as np
 
-    from nnrun.engine.jobs import Event, Fitted, NetworkFacts, Service, TrainJob
+    from nnrun.engine.jobs import Event, Fitted, NetworkFacts, Service, Sketch, TrainJob, Traits
     from nnrun.inputs import Inputs
 
 CANCEL = "cancel"
@@ -31,11 +31,11 @@ CANCEL = "cancel"
 _SECONDS_TO_DIE = 10
 _LINES_SHOWN = 12
 
+# Otherwise the first engine takes all of a GPU's memory. The user may say otherwise.
+_UNLESS_SET = {"TF_FORCE_GPU_ALLOW_GROWTH": "true"}
 _ENVIRONMENT = {
     "KERAS_BACKEND": "tensorflow",
     "TF_CPP_MIN_LOG_LEVEL": "2",
-    # Otherwise the first engine takes all of a GPU's memory.
-    "TF_FORCE_GPU_ALLOW_GROWTH": "true",
     # Twice as fast on convolutions and no slower elsewhere, but TensorFlow's default only on
     # some processors.
     "TF_ENABLE_ONEDNN_OPTS": "1",
@@ -73,7 +73,7 @@ class Engine:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log,
-                env=os.environ | _ENVIRONMENT,
+                env=_UNLESS_SET | os.environ | _ENVIRONMENT,
                 # Ctrl-C goes to the caller alone. The child ends when its input closes.
                 start_new_session=True,
             )
@@ -89,6 +89,9 @@ class Engine:
                     stream.close()
             process.wait()
 
+    def probe(self, sketch: Sketch) -> Traits:
+        return self.call("probe", sketch)
+
     def set_up(self, job: TrainJob) -> NetworkFacts:
         return self.call("set_up", job)
 
@@ -98,8 +101,8 @@ class Engine:
     def save(self, path: Path) -> None:
         self.call("save", path.absolute())
 
-    def load(self, path: Path, threads: int) -> None:
-        self.call("load", path.absolute(), threads)
+    def load(self, path: Path, threads: int, code: dict[str, bytes]) -> None:
+        self.call("load", path.absolute(), threads, code)
 
     def forward(self, inputs: Inputs) -> np.ndarray:
         return self.call("forward", inputs)

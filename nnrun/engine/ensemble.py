@@ -15,7 +15,7 @@ import tensorflow as tf
 from keras import initializers, layers, ops
 
 from nnrun.engine.batches import Batch
-from nnrun.engine.jobs import EnsembleDesign, TrainJob
+from nnrun.engine.jobs import EnsembleDesign, Link, TrainJob
 from nnrun.engine.network import Network, joined, packed, symbolic_inputs
 
 _WIDTH, _DEPTH = 128, 3
@@ -30,6 +30,18 @@ Tensor = Any
 class Ensemble(Network):
     """Its training form has an axis of members after that of the rows."""
 
+    shows_logits = False
+
+    def for_own_code(
+        self, targets: Tensor, output: Tensor, weights: Tensor, link: Link | None
+    ) -> Any:
+        output = keras.activations.get(link)(output)
+        flat = (tf.reshape(each, [-1, *each.shape[2:]]) for each in (targets, output, weights))
+        return tuple(flat)
+
+    def last_layers(self) -> list[keras.Layer]:
+        return [self.training.get_layer(name) for name in ("output", "linear_path")]
+
     def targets(self, targets: Tensor) -> Tensor:
         return tf.repeat(targets[:, None], self.training.output.shape[1], axis=1)
 
@@ -39,7 +51,7 @@ class Ensemble(Network):
 
 
 def build_ensemble(design: EnsembleDesign, job: TrainJob) -> Network:
-    given, objective = [*symbolic_inputs(job).values()], job.objective
+    given, objective = [*symbolic_inputs(job.shapes).values()], job.objective
     hidden = features = _features(joined(given), design)
     for depth in range(1, _DEPTH + 1):
         hidden = _dense(hidden, _WIDTH, f"hidden_{depth}", "relu")

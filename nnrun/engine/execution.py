@@ -15,6 +15,7 @@ _PLAIN_LAYERS = {
     *("Activation", "BatchNormalization", "Bidirectional", "Concatenate", "Dense", "Dropout"),
     *("EinsumDense", "ELU", "Embedding", "Flatten", "GaussianNoise", "GRU", "Identity", "LSTM"),
     *("LayerNormalization", "LeakyReLU", "PReLU", "ReLU", "Reshape", "SimpleRNN", "Softmax"),
+    *("Add", "Average", "Maximum", "Minimum", "Multiply", "Subtract"),
 }
 # Up to this many multiplications in a step's largest operation, dispatch outweighs arithmetic.
 _SMALL_OPERATION = 20_000_000
@@ -23,7 +24,9 @@ _LOOPS = ("While", "StatelessWhile")
 
 def _is_plain(facts: NetworkFacts) -> bool:
     is_on_cpu = not tf.config.list_physical_devices("GPU")
-    return is_on_cpu and all(layer.type in _PLAIN_LAYERS for layer in facts.layers)
+    return is_on_cpu and all(
+        layer.type in _PLAIN_LAYERS or layer.is_own_and_flat for layer in facts.layers
+    )
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import tensorflow as tf
 
+from nnrun.engine.own_code import Misused, fault_in
 from nnrun.errors import InputError, RunError, refusal
 
 
@@ -29,11 +30,22 @@ def blaming(key: str, remedy: str) -> Iterator[None]:
         yield
     except (InputError, MemoryError, tf.errors.ResourceExhaustedError):
         raise
+    except Misused as error:
+        raise refusal(key, str(error)) from error
     except Exception as error:
-        raise refusal(key, f"Keras says: {gist(error)}\n{remedy}") from error
+        said = _in_own_code(error) or f"Keras says: {gist(error)}"
+        if isinstance(error, ModuleNotFoundError):
+            remedy = "Install it. A file of your own cannot be imported, as the run would lack it."
+        raise refusal(key, f"{said}\n{remedy}") from error
+
+
+def _in_own_code(error: Exception) -> str | None:
+    found = fault_in(error)
+    return found and f"{found[0]}: {type(found[1]).__name__}: {gist(found[1])}"
 
 
 def explain_failure(error: Exception) -> RunError:
     if isinstance(error, MemoryError | tf.errors.ResourceExhaustedError):
         return RunError("Memory ran out. Try a smaller `fit.batch_size` or a smaller model.")
-    return RunError(f"TensorFlow stopped: {gist(error)} Add --debug to see where.")
+    said = _in_own_code(error) or f"TensorFlow stopped: {gist(error)}"
+    return RunError(f"{said} Add --debug to see where.")

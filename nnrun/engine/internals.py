@@ -10,7 +10,19 @@ from typing import Any
 
 import keras
 import tensorflow as tf
+from keras.src.layers.merging.base_merge import Merge
+from keras.src.layers.preprocessing.image_preprocessing import base_image_preprocessing_layer
+from keras.src.losses.losses import LossFunctionWrapper
 
+LAYER_FAMILIES = {
+    "merging": (Merge,),
+    "attention": (
+        keras.layers.Attention,
+        keras.layers.MultiHeadAttention,
+        keras.layers.GroupQueryAttention,
+    ),
+    "image": (base_image_preprocessing_layer.BaseImagePreprocessingLayer,),
+}
 _CALLBACK_STATE = ("best", "best_epoch", "cooldown_counter", "stopped_epoch", "wait")
 
 
@@ -30,8 +42,14 @@ def nested_layers(model: keras.Layer) -> list[keras.Layer]:
     return model._flatten_layers()
 
 
-def rises_when_better(metric: keras.Metric) -> bool:
-    return getattr(metric, "_direction", None) == "up"
+def loss_of_function(function: Any, **arguments: Any) -> keras.Loss:
+    """As `compile` wraps one."""
+    return LossFunctionWrapper(function, **arguments)
+
+
+def rises_when_better(metric: keras.Metric) -> bool | None:
+    """None where the metric does not say."""
+    return {"up": True, "down": False}.get(getattr(metric, "_direction", None) or "")
 
 
 def callback_state(callback: keras.callbacks.Callback) -> dict[str, Any]:

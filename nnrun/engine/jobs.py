@@ -16,6 +16,10 @@ Spec = dict[str, Any]
 Link = Literal["sigmoid", "softmax"]
 Logs = dict[str, float]
 
+# The stock layers that want an input as it is, if it reaches them before any layer has learnt.
+TAKE_CODES = ("CategoryEncoding", "Embedding", "Hashing", "IntegerLookup")
+TAKE_RAW_VALUES = (*TAKE_CODES, "Discretization", "Masking", "Normalization", "Rescaling")
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -51,7 +55,7 @@ class Objective:
     scaling: tuple[np.ndarray, np.ndarray] | None = None
     """The centre and spread by which the truth is standardised."""
     is_raw: bool = False
-    """The loss needs the truth in its own units, whatever their size."""
+    """The network must give the truth in its own units, whatever their size."""
 
     def targets(self, truth: np.ndarray) -> np.ndarray:
         if self.classes:
@@ -59,7 +63,7 @@ class Objective:
         center, spread = self.scaling or (0, 1)
         return ((truth - center) / spread).astype(np.float32)
 
-    def in_own_units(self, outputs: np.ndarray) -> np.ndarray:
+    def in_own_units(self, outputs: Any) -> Any:
         return outputs * self.scaling[1] + self.scaling[0] if self.scaling else outputs
 
     def predicted(self, outputs: np.ndarray) -> np.ndarray:
@@ -83,11 +87,20 @@ class FitPlan:
     validation_steps: int | None = None
     validation_freq: int = 1
     threads: int | None = None
+    time_limit: float | None = None
+    max_steps: int | None = None
 
 
 @dataclass(frozen=True)
 class StackDesign:
     layers: list[Spec]
+
+
+@dataclass(frozen=True)
+class PythonDesign:
+    function: str
+    arguments: dict[str, Any]
+    units: int
 
 
 @dataclass(frozen=True)
@@ -107,7 +120,49 @@ class EnsembleDesign:
     steps: list[tuple[int, float]]
 
 
-Design = StackDesign | EnsembleDesign
+Design = StackDesign | PythonDesign | EnsembleDesign
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """A network to try out, before the preprocessing and the loss are settled."""
+
+    design: Design
+    shapes: dict[str, tuple[int, ...]]
+    code: dict[str, bytes]
+    is_ending_known: bool
+    batch_size: int
+    threads: int | None
+    """With the batch size and the cores, these let the process start with the threads to train."""
+    cores: int = 1
+
+
+@dataclass(frozen=True)
+class Reader:
+    """A layer that an input reaches before any weight has changed it."""
+
+    layer: str
+    takes: Literal["codes", "values", "images", "pixels"]
+    """`pixels` are images that it clips to 0..255."""
+    tokens: int | None = None
+
+
+@dataclass(frozen=True)
+class Traits:
+    readers: dict[str, list[Reader]] = field(default_factory=dict)
+    """By input."""
+    activation: str = "linear"
+    """The stock one whose range the output keeps to."""
+    units: int | None = None
+
+
+@dataclass(frozen=True)
+class Start:
+    """The model of an earlier run, to take weights from."""
+
+    model: bytes
+    code: dict[str, bytes]
+    has_same_head: bool
 
 
 @dataclass(frozen=True)
@@ -123,6 +178,14 @@ class TrainJob:
     rescalings: dict[str, tuple[float, float]] = field(default_factory=dict)
     """A factor and an offset for the inputs that are held in fewer bits."""
     cores: int = 1
+    code: dict[str, bytes] = field(default_factory=dict)
+    start: Start | None = None
+    is_begun: bool = False
+    """An earlier process accepted this job, so nothing is refused that it did not refuse."""
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        return {name: array.shape[1:] for name, array in self.training.inputs.items()}
 
 
 @dataclass(frozen=True)
@@ -131,6 +194,12 @@ class LayerFacts:
     type: str
     shape: tuple[int, ...]
     parameters: int
+    inputs: list[str] = field(default_factory=list)
+    """As the config names them, if it does."""
+    key: str | None = None
+    """The setting that makes it this large."""
+    is_own_and_flat: bool = False
+    """It is the user's code, and has no weight of more than two axes."""
 
 
 @dataclass(frozen=True)
@@ -143,6 +212,7 @@ class NetworkFacts:
     """Its multiplications, in one step."""
     threads: int
     history_columns: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -174,10 +244,15 @@ class Fitted:
     outputs: dict[str, np.ndarray]
     """What the kept weights give for each part. Without validation rows, out of fold."""
     losses: dict[str, float]
+    steps_in_time: int | None = None
+    """How many were taken, if the time limit ended training."""
 
 
 class Service(Protocol):
     """What an engine does. `set_up` and `fit`, or `load`, leave the model that the rest use."""
+
+    def probe(self, sketch: Sketch) -> Traits:
+        """A problem's place is a bare config key, as in `set_up`."""
 
     def set_up(self, job: TrainJob) -> NetworkFacts:
         """Build and trace the job's network. A problem's place is a bare config key."""
@@ -187,7 +262,8 @@ class Service(Protocol):
 
     def save(self, path: Path) -> None: ...
 
-    def load(self, path: Path, threads: int) -> None: ...
+    def load(self, path: Path, threads: int, code: dict[str, bytes]) -> None:
+        """Raises `CodeNeeded` for a model that is not all Keras's own, unless it gets `code`."""
 
     def forward(self, inputs: Inputs) -> np.ndarray: ...
 
@@ -199,6 +275,10 @@ class Service(Protocol):
 
 class OtherThreadsNeeded(Exception):
     """The job needs a new process, with the number of threads that this error holds."""
+
+
+class CodeNeeded(Exception):
+    """The model holds more than Keras's own parts. The message is for a run that has no code."""
 
 
 class Cancelled(Exception):

@@ -15,27 +15,26 @@ from nnrun.engine.batches import Batch, Source
 from nnrun.engine.execution import can_run_inline, executor
 from nnrun.engine.internals import call_unchecked
 from nnrun.engine.jobs import Objective
+from nnrun.engine.loss import BatchLoss
 from nnrun.engine.network import Network, packed
 
 # A call lasts about this long, so that progress stays live. Where it ends changes no number.
-_CALL_SECONDS = 0.25
+CALL_SECONDS = 0.25
 _FIRST_CALL_STEPS = 8
-_SPARSE_LOSSES = (
-    "SparseCategoricalCrossentropy",
-    "SparseCategoricalFocalCrossentropy",
-    "Circle",
-    "CategoricalGeneralizedCrossEntropy",
-)
 
 
 class CompiledLoop:
-    """Takes batches of rows through a model. Given an optimizer, it trains on them."""
+    """Takes batches of rows through a model. Given an optimizer, it trains on them.
+
+    With `keeps_logits`, each row of outputs is followed by what it was before the link.
+    """
 
     def __init__(
         self,
         network: Network,
         objective: Objective,
-        loss: keras.Loss,
+        loss: BatchLoss,
+        keeps_logits: bool,
         batch_size: int,
         prefers_inline: bool,
         optimizer: keras.Optimizer | None = None,
@@ -43,6 +42,7 @@ class CompiledLoop:
         self._network, self._objective = network, objective
         self._model, self._loss, self._optimizer = network.training, loss, optimizer
         self.batch_size, self._prefers_inline = batch_size, prefers_inline
+        self._keeps_logits = keeps_logits
         self._steps_per_call = _FIRST_CALL_STEPS
         self._traces: dict[tuple[str, ...], tuple[Any, bool]] = {}
 
@@ -81,7 +81,7 @@ class CompiledLoop:
                 new_total, outputs = call_unchecked(run, arguments)
             total, done = float(new_total.numpy()), done + len(piece)
             steps_per_second = len(piece) / self.batch_size / (time.perf_counter() - started)
-            self._steps_per_call = max(1, int(steps_per_second * _CALL_SECONDS))
+            self._steps_per_call = max(1, int(steps_per_second * CALL_SECONDS))
             yield total, outputs.numpy()
 
     def _run(
@@ -98,9 +98,8 @@ class CompiledLoop:
             total += tf.cast(loss, tf.float64) * tf.cast(tf.size(chosen), tf.float64)
             return step + 1, total, outputs.write(step, output)
 
-        outputs = tf.TensorArray(
-            tf.float32, steps, element_shape=[None, self._model.output.shape[-1]], infer_shape=False
-        )
+        width = self._model.output.shape[-1] * (1 + self._keeps_logits)
+        outputs = tf.TensorArray(tf.float32, steps, element_shape=[None, width], infer_shape=False)
         _, total, outputs = tf.while_loop(
             lambda step, *_: step < steps, body, (0, total, outputs), parallel_iterations=1
         )
@@ -115,20 +114,15 @@ class CompiledLoop:
                 scaled = self._optimizer.scale_loss(loss)
             variables = self._model.trainable_weights
             self._optimizer.apply(tape.gradient(scaled, variables), variables)
-        output = tf.cast(output, tf.float32)
+        output = linked = tf.cast(output, tf.float32)
         if self._objective.link:
-            output = keras.activations.get(self._objective.link)(output)
-        return loss, self._network.answers(output, batch)
+            linked = keras.activations.get(self._objective.link)(output)
+        both = tf.concat([linked, output], axis=-1) if self._keeps_logits else linked
+        return loss, self._network.answers(both, batch)
 
     def _forward(self, batch: Batch) -> tuple[tf.Tensor, tf.Tensor]:
         output = self._model(packed(batch.inputs), training=self._optimizer is not None)
-        targets = self._network.targets(self._for_the_loss(batch.targets, output.shape[-1]))
-        loss = self._loss(targets, output, batch.weights)
+        loss = self._loss(batch, output)
         for penalty in self._model.losses:
             loss += tf.reduce_sum(tf.cast(penalty, loss.dtype))
         return loss, output
-
-    def _for_the_loss(self, targets: tf.Tensor, units: int) -> tf.Tensor:
-        if not self._objective.classes or type(self._loss).__name__ in _SPARSE_LOSSES:
-            return targets
-        return tf.cast(targets[:, None], tf.float32) if units == 1 else tf.one_hot(targets, units)

@@ -2,58 +2,83 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import keras
 import numpy as np
+import tensorflow as tf
 
+from nnrun.config.keras_specs import is_own
 from nnrun.engine.failures import blaming
 from nnrun.engine.internals import rises_when_better
-from nnrun.engine.jobs import Logs, TrainJob
+from nnrun.engine.jobs import Logs, Spec, TrainJob
+from nnrun.engine.loss import takes_codes
+from nnrun.engine.network import Network
 from nnrun.engine.objects import make
 from nnrun.errors import refusal
 from nnrun.scoring.metrics import HIGHER_IS_BETTER, SCORERS
 
 
+@dataclass(frozen=True)
+class _Followed:
+    metric: keras.Metric
+    takes_codes: bool
+    takes_logits: bool
+
+
 class EpochMetrics:
-    def __init__(self, job: TrainJob, units: int) -> None:
-        self._objective = job.objective
-        self._keras: dict[str, keras.Metric] = {}
-        self.rises_when_better: dict[str, bool] = {"loss": False}
+    def __init__(self, job: TrainJob, network: Network) -> None:
+        self._objective, self._units = job.objective, network.training.output.shape[-1]
+        self._keras: dict[str, _Followed] = {}
+        self.rises_when_better: dict[str, bool | None] = {"loss": False}
         for index, spec in enumerate(job.fit.metrics):
             name, place = spec["type"], f"fit.metrics.{index}"
-            rises = name in HIGHER_IS_BETTER
+            rises: bool | None = name in HIGHER_IS_BETTER
             if name not in SCORERS:
                 with blaming(place, "Choose a metric that suits the output layer."):
-                    metric = make("metric", spec)
-                    self._measure(metric, job.parts["train"].truth[:1], np.ones((1, units), "f"))
-                name, rises = metric.name, rises_when_better(metric)
-                self._keras[name] = metric
+                    followed = self._follow(spec, network)
+                    outputs = np.ones((1, self._units), "f")
+                    self._measure(followed, job.parts["train"].truth[:1], outputs)
+                name, rises = followed.metric.name, rises_when_better(followed.metric)
+                self._keras[name] = followed
             if name in self.rises_when_better:
                 raise refusal(place, f'There are two metrics named "{name}". Rename or remove one.')
             self.rises_when_better[name] = rises
+        self.take_logits = any(each.takes_logits for each in self._keras.values())
+
+    def _follow(self, spec: Spec, network: Network) -> _Followed:
+        kind, link = spec["type"], self._objective.link
+        if is_own(kind):
+            metric = make("metric", spec)
+            codes = bool(self._objective.classes) and takes_codes(metric.update_state, self._units)
+            return _Followed(metric, codes, bool(link) and network.shows_logits)
+        if spec.get("from_logits") and self._objective.classes and not link:
+            spec = spec | {"from_logits": False}  # `fit` would find the logits behind these
+        metric = make("metric", spec)
+        codes = "Sparse" in kind or getattr(metric, "sparse_y_true", False)
+        return _Followed(metric, codes, bool(link and (spec.get("from_logits") or "Hinge" in kind)))
 
     def __call__(self, truth: np.ndarray, outputs: np.ndarray) -> Logs:
-        """Regression is scored in the target's own units."""
-        predicted, outputs = (
-            self._objective.predicted(outputs),
-            self._objective.in_own_units(outputs),
-        )
+        """`outputs` are the loop's. Regression is scored in the target's own units."""
+        linked, logits = outputs[:, : self._units], outputs[:, self._units :]
+        predicted, linked = self._objective.predicted(linked), self._objective.in_own_units(linked)
         return {
-            name: self._measure(self._keras[name], truth, outputs)
-            if name in self._keras
+            name: self._measure(followed, truth, logits if followed.takes_logits else linked)
+            if (followed := self._keras.get(name))
             else SCORERS[name](truth, predicted)
             for name in self.rises_when_better
             if name != "loss"
         }
 
-    def _measure(self, metric: keras.Metric, truth: np.ndarray, outputs: np.ndarray) -> float:
-        takes_codes = "Sparse" in type(metric).__name__ or getattr(metric, "sparse_y_true", False)
-        if self._objective.classes and not takes_codes:
+    def _measure(self, followed: _Followed, truth: np.ndarray, outputs: np.ndarray) -> float:
+        metric = followed.metric
+        if self._objective.classes and not followed.takes_codes:
             if outputs.shape[1] == self._objective.classes == 2 and _counts_positives(metric):
-                outputs = outputs[:, 1:]
+                outputs = outputs[:, 1:] - outputs[:, :1] * followed.takes_logits
             units = outputs.shape[1]
             truth = truth[:, None] == (1 if units == 1 else np.arange(units))
         metric.reset_state()
-        metric.update_state(truth.astype(np.float32), outputs.astype(np.float32))
+        metric.update_state(*(tf.constant(each.astype(np.float32)) for each in (truth, outputs)))
         return float(np.mean(metric.result()))
 
 

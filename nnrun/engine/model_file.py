@@ -1,4 +1,4 @@
-"""`model.keras`: saved for stock Keras, and loaded without running anyone's code."""
+"""`model.keras`: saved for stock Keras, and loaded without running anyone's code unasked."""
 
 from __future__ import annotations
 
@@ -11,8 +11,10 @@ from typing import Any
 import keras
 
 from nnrun.config.keras_specs import catalogue
-from nnrun.engine.failures import gist
+from nnrun.engine import own_code
+from nnrun.engine.failures import blaming, gist
 from nnrun.engine.internals import forget_optimizer
+from nnrun.engine.jobs import CodeNeeded
 from nnrun.errors import InputError, refusal
 from nnrun.files import replacing
 
@@ -26,18 +28,23 @@ def save_model(model: keras.Model, path: Path) -> None:
         model.save(partial)
 
 
-def load_model(path: Path) -> keras.Model:
+def load_model(path: Path, code: dict[str, bytes]) -> keras.Model:
+    """`code` is run only if the model needs it."""
     try:
         with zipfile.ZipFile(path) as archive:
             foreign = next(_foreign_parts(json.loads(archive.read("config.json"))), None)
-        if foreign:
-            raise refusal(
-                path,
+        if not foreign:
+            return keras.saving.load_model(path, compile=False, safe_mode=True)
+        if not code:
+            raise CodeNeeded(
                 f"This model holds {foreign}, which nnrun never writes and which could run code "
-                "or read files, so it was not loaded. Train it again from its config.",
+                "or read files, so it was not loaded. Train it again from its config."
             )
-        return keras.saving.load_model(path, compile=False, safe_mode=True)
-    except InputError:
+        own_code.use(code)
+        with blaming(str(path), "Check that all that its code needs is installed."):
+            objects = own_code.custom_objects()
+            return keras.saving.load_model(path, objects, compile=False, safe_mode=False)
+    except (InputError, CodeNeeded):
         raise
     except Exception as error:
         message = f"This model is damaged: {gist(error)} Copy the run folder again, or retrain."

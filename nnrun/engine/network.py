@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import keras
 import tensorflow as tf
 
 from nnrun.engine.batches import Batch
-from nnrun.engine.jobs import LayerFacts, TrainJob
+from nnrun.engine.jobs import LayerFacts, Link, Spec
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,10 @@ class Network:
     training: keras.Model
     inference: keras.Model
     """Shares the weights. It has no augmentation, and ends in the objective's link."""
+    written: dict[str, tuple[int, Spec]] = field(default_factory=dict)
+    """By a layer's name, its position and entry in `model.layers`."""
+    shows_logits = True
+    """The user chose its ending, so their own metrics get the output as it is."""
 
     def targets(self, targets: tf.Tensor) -> tf.Tensor:
         """A batch's targets, in the shape of the training form's output."""
@@ -28,21 +32,38 @@ class Network:
         """What the inference form would give, from the training form's linked output."""
         return output
 
+    def for_own_code(self, targets: Any, output: Any, weights: Any, link: Link | None) -> Any:
+        """These three as a loss of the user's own expects them: a row of each for each row."""
+        return targets, output, weights
+
+    def last_layers(self) -> list[keras.Layer]:
+        """Those whose weights belong to one target."""
+        return [layer for layer in self.training.layers if layer.weights][-1:]
+
     def describe(self) -> list[LayerFacts]:
+        layers = self.training.layers
         return [
-            LayerFacts(
-                layer.name,
-                type(layer).__name__,
-                tuple(length for length in layer.output.shape if length is not None),
-                sum(math.prod(weight.shape) for weight in layer.weights),
-            )
-            for layer in self.training.layers
-            if not isinstance(layer, keras.layers.InputLayer)
+            self._facts(each) for each in layers if not isinstance(each, keras.layers.InputLayer)
         ]
 
+    def _facts(self, layer: keras.Layer) -> LayerFacts:
+        index, spec = self.written.get(layer.name, (None, {}))
+        size = next((f".{key}" for key in ("units", "filters") if key in spec), "")
+        output = keras.tree.flatten(layer.output)[0]
+        is_own = not type(layer).__module__.startswith("keras.")
+        return LayerFacts(
+            layer.name,
+            type(layer).__name__,
+            tuple(length for length in output.shape if length is not None),
+            sum(math.prod(weight.shape) for weight in layer.weights),
+            spec.get("inputs", []),
+            f"model.layers.{index}{size}" if spec else None,
+            is_own and all(len(weight.shape) <= 2 for weight in layer.weights),
+        )
 
-def symbolic_inputs(job: TrainJob) -> dict[str, keras.KerasTensor]:
-    return {name: keras.Input(array.shape[1:]) for name, array in job.training.inputs.items()}
+
+def symbolic_inputs(shapes: dict[str, tuple[int, ...]]) -> dict[str, keras.KerasTensor]:
+    return {name: keras.Input(shape) for name, shape in shapes.items()}
 
 
 def packed(inputs: Sequence[Any]) -> Any:
@@ -51,8 +72,5 @@ def packed(inputs: Sequence[Any]) -> Any:
 
 
 def joined(inputs: Sequence[keras.KerasTensor]) -> keras.KerasTensor:
-    """As `Inputs.joined`."""
-    if len(inputs) == 1:
-        return inputs[0]
-    flat = [each if each.ndim == 2 else keras.layers.Flatten()(each) for each in inputs]
-    return keras.layers.Concatenate()(flat)
+    """Flat inputs side by side."""
+    return keras.layers.Concatenate()([*inputs]) if inputs[1:] else inputs[0]

@@ -2,22 +2,39 @@
 
 from __future__ import annotations
 
+import inspect
 from typing import Any
 
 import keras
 import numpy as np
 
-from nnrun.config.keras_specs import nested_kind
+from nnrun.config.keras_specs import is_own, nested_kind
+from nnrun.engine import own_code
 from nnrun.engine.catalogue import MODULES
-from nnrun.engine.internals import FUSED_OPTIMIZERS
+from nnrun.engine.internals import FUSED_OPTIMIZERS, loss_of_function
 from nnrun.engine.jobs import FitPlan, Spec
 
 _RATES = ("initial_learning_rate", "end_learning_rate", "warmup_target", "values")
 
 
 def make(kind: str, spec: Spec) -> Any:
-    arguments = {name: _argument(name, value) for name, value in spec.items() if name != "type"}
+    arguments = {name: value for name, value in spec.items() if name != "type"}
+    if is_own(spec["type"]):
+        return _make_own(kind, spec["type"], arguments)
+    arguments = {name: _argument(name, value) for name, value in arguments.items()}
     return getattr(MODULES[kind], spec["type"])(**arguments)
+
+
+def _make_own(kind: str, reference: str, arguments: dict[str, Any]) -> Any:
+    found, base = own_code.named(reference), getattr(keras, kind.title())
+    own_code.check_switches(found, arguments)
+    if kind == "layer" or inspect.isclass(found):
+        if not isinstance(made := found(**arguments), base):
+            raise own_code.Misused(f"{reference} is no {kind}. Extend keras.{base.__name__}.")
+        return made
+    if kind == "loss":
+        return loss_of_function(found, **arguments)
+    return keras.metrics.MeanMetricWrapper(found, **{"name": reference.split(":")[-1]} | arguments)
 
 
 def _argument(name: str, value: Any) -> Any:

@@ -24,6 +24,7 @@ def epoch_order(plan: FitPlan, rows: int, seed: int, epoch: int) -> Iterator[np.
     steps_per_pass = math.ceil(rows / plan.batch_size)
     step = epoch * steps_per_epoch(plan, rows)
     end = step + steps_per_epoch(plan, rows)
+    end = min(end, plan.max_steps or end)
     while step < end:
         number, first = divmod(step, steps_per_pass)
         last = min(steps_per_pass, first + end - step)

@@ -24,16 +24,7 @@ def size_up(job: TrainJob, layers: list[LayerFacts]) -> NetworkFacts:
     values = train.inputs.width + sum(math.prod(layer.shape) for layer in layers)
     batch = min(job.fit.batch_size, len(train))
 
-    needed, specs = 0, getattr(job.design, "layers", [])
-    for index, layer in enumerate(layers):  # so that the first layer that is too large is named
-        spec = specs[index] if len(specs) == len(layers) else {}
-        size = next((f".{key}" for key in ("units", "filters") if key in spec), "")
-        require_memory(
-            needed := needed + 4 * _COPIES_OF_WEIGHTS * layer.parameters,
-            f"model.layers.{index}{size}" if spec else "dataset",
-            f"Training this layer's {layer.parameters:,} parameters",
-            "Make it smaller." if spec else "Use fewer columns.",
-        )
+    needed = require_room_for_weights(layers)
     require_memory(
         needed := needed + 4 * _COPIES_OF_ACTIVATIONS * values * batch,
         "fit.batch_size",
@@ -48,8 +39,26 @@ def size_up(job: TrainJob, layers: list[LayerFacts]) -> NetworkFacts:
         "Take fewer steps in an epoch.",
     )
     largest = batch * max(map(_multiplications, layers))
-    threads = job.fit.threads or (job.cores if largest >= _MULTIPLICATIONS_FOR_THREADS else 1)
+    threads = job.fit.threads or choose_threads(layers, batch, job.cores)
     return NetworkFacts(layers, parameters, values, largest, threads)
+
+
+def require_room_for_weights(layers: list[LayerFacts]) -> int:
+    """Returns their bytes."""
+    needed = 0
+    for layer in layers:  # so that the first layer that is too large is named
+        require_memory(
+            needed := needed + 4 * _COPIES_OF_WEIGHTS * layer.parameters,
+            layer.key or "model",
+            f"Training this layer's {layer.parameters:,} parameters",
+            "Make it smaller." if layer.key else "Use fewer columns, or a smaller network.",
+        )
+    return needed
+
+
+def choose_threads(layers: list[LayerFacts], batch: int, cores: int) -> int:
+    largest = batch * max(map(_multiplications, layers))
+    return cores if largest >= _MULTIPLICATIONS_FOR_THREADS else 1
 
 
 def _multiplications(layer: LayerFacts) -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,29 +13,41 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from nnrun.engine import convert
+from nnrun.engine import convert, own_code
 from nnrun.engine.ensemble import build_ensemble
+from nnrun.engine.failures import blaming
 from nnrun.engine.jobs import (
     EnsembleDesign,
     Event,
     Fitted,
+    LayerFacts,
     NetworkFacts,
     OtherThreadsNeeded,
+    PythonDesign,
     Service,
+    Sketch,
     StackDesign,
     TrainJob,
+    Traits,
 )
 from nnrun.engine.model_file import load_model, save_model
 from nnrun.engine.network import Network
-from nnrun.engine.sizing import size_up
-from nnrun.engine.stack import build_stack
+from nnrun.engine.probe import probe
+from nnrun.engine.sizing import choose_threads, require_room_for_weights, size_up
+from nnrun.engine.stack import build_python, build_stack, draft_python, draft_stack
 from nnrun.engine.trainer import Trainer
+from nnrun.engine.transfer import load_weights, saved_layers
 from nnrun.inputs import Inputs
 from nnrun.seeds import Stream, generator
 
 _BUILDERS: dict[type, Callable[[Any, TrainJob], Network]] = {
     StackDesign: build_stack,
+    PythonDesign: build_python,
     EnsembleDesign: build_ensemble,
+}
+_DRAFTERS: dict[type, Callable[..., Network]] = {
+    StackDesign: draft_stack,
+    PythonDesign: draft_python,
 }
 
 
@@ -43,6 +56,7 @@ class Tasks(Service):
         self._trainer: Trainer | None = None
         self._model: keras.Model = None
         self._forward: Callable[..., tf.Tensor] | None = None
+        self._probed: tuple[Sketch, Traits] | None = None
         # The user's keras.json must not change the numbers.
         keras.config.set_floatx("float32")
         keras.config.set_epsilon(1e-7)
@@ -53,21 +67,42 @@ class Tasks(Service):
         # A step is a chain of operations, so a second runner would only wait.
         tf.config.threading.set_inter_op_parallelism_threads(1)
 
+    def probe(self, sketch: Sketch) -> Traits:
+        if self._probed and self._probed[0] == sketch:  # as in a sweep's next trial
+            return self._probed[1]
+        draft = partial(_DRAFTERS[type(sketch.design)], sketch.design, sketch.shapes)
+        require_room_for_weights(layers := self._outline(draft, sketch.code, sketch.threads))
+        with suppress(OtherThreadsNeeded):
+            _use_threads(sketch.threads or choose_threads(layers, sketch.batch_size, sketch.cores))
+        _start_afresh(sketch.code)
+        keras.utils.set_random_seed(0)
+        model = draft().training
+        with blaming("model", "The network could not be run on a few rows."):
+            self._probed = sketch, probe(model, sketch)
+        return self._probed[1]
+
     def set_up(self, job: TrainJob) -> NetworkFacts:
-        self._trainer = self._model = self._forward = None
-        keras.utils.clear_session(free_memory=False)
-        with suppress(OtherThreadsNeeded):  # a first guess, as some layers start TensorFlow
-            _use_threads(job.fit.threads or 1)
-        # In a graph that never runs, no weight is allocated.
-        with tf.Graph().as_default():
-            facts = size_up(job, build(job).describe())
+        facts = size_up(job, self._outline(partial(build, job), job.code, job.fit.threads))
         _use_threads(facts.threads)
-        keras.utils.clear_session(free_memory=False)  # layer names count from the start again
+        saved = saved_layers(job.start) if job.start else []
+        _start_afresh(job.code)
         keras.utils.set_random_seed(int(generator(job.seed, Stream.WEIGHTS).integers(2**31)))
         network = build(job)
+        notes = load_weights(network, saved, job.start.has_same_head) if job.start else []
         self._model = network.inference
         self._trainer = Trainer(job, network, facts)
-        return replace(facts, history_columns=self._trainer.history_columns)
+        return replace(facts, history_columns=self._trainer.history_columns, notes=notes)
+
+    def _outline(
+        self, make: Callable[[], Network], code: dict[str, bytes], threads: int | None
+    ) -> list[LayerFacts]:
+        self._trainer = self._model = self._forward = None
+        _start_afresh(code)
+        with suppress(OtherThreadsNeeded):  # a first guess, as some layers start TensorFlow
+            _use_threads(threads or 1)
+        # In a graph that never runs, no weight is allocated.
+        with tf.Graph().as_default():
+            return make().describe()
 
     def fit(self, checkpoint: Path, report: Callable[[Event], None]) -> Fitted:
         trainer, self._trainer = self._trainer, None
@@ -77,10 +112,10 @@ class Tasks(Service):
     def save(self, path: Path) -> None:
         save_model(self._model, path)
 
-    def load(self, path: Path, threads: int) -> None:
+    def load(self, path: Path, threads: int, code: dict[str, bytes]) -> None:
         with suppress(OtherThreadsNeeded):
             _use_threads(threads)
-        self._model, self._forward = load_model(path), None
+        self._model, self._forward = load_model(path, code), None
 
     def forward(self, inputs: Inputs) -> np.ndarray:
         self._forward = self._forward or convert.forward_function(self._model)
@@ -91,6 +126,11 @@ class Tasks(Service):
 
     def export(self, format: str, path: Path, inputs: Inputs) -> np.ndarray:
         return convert.EXPORTERS[format](self._model, path, inputs)
+
+
+def _start_afresh(code: dict[str, bytes]) -> None:
+    keras.utils.clear_session(free_memory=False)  # layer names count from the start again
+    own_code.use(code)
 
 
 def _use_threads(threads: int) -> None:

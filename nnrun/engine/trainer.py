@@ -16,6 +16,7 @@ import tensorflow as tf
 from nnrun.engine.batches import Resident
 from nnrun.engine.callbacks import Callbacks
 from nnrun.engine.checkpoint import CHECKPOINT_SECONDS, Checkpoint
+from nnrun.engine.deadline import Deadline
 from nnrun.engine.execution import gains_inline, graph_optimizer_for
 from nnrun.engine.failures import blaming
 from nnrun.engine.jobs import (
@@ -28,15 +29,15 @@ from nnrun.engine.jobs import (
     TrainJob,
 )
 from nnrun.engine.loop import CompiledLoop
+from nnrun.engine.loss import BatchLoss
 from nnrun.engine.metrics import EpochMetrics
 from nnrun.engine.network import Network
-from nnrun.engine.objects import make, make_optimizer
+from nnrun.engine.objects import make_optimizer
 from nnrun.engine.order import epoch_order, steps_per_epoch
 from nnrun.errors import RunError, refusal
 
 # Scoring takes batches of this many numbers: large enough to be quick, small enough for cache.
 _SCORING_VALUES = 1_000_000
-_BATCH_BOUND_LOSSES = ("Circle", "Dice", "Tversky")
 
 
 class Trainer:
@@ -52,15 +53,14 @@ class Trainer:
 
         with blaming("fit.optimizer", "Check its arguments and `fit.learning_rate`."):
             self._optimizer = model.optimizer = make_optimizer(plan, model)
-        with blaming("fit.loss", "Check the loss's arguments."):
-            loss = make("loss", plan.loss)
+        with blaming("fit.loss", "A loss takes y_true and y_pred, and then its arguments."):
+            loss = BatchLoss(job, network)
+        self._metrics = EpochMetrics(job, network)
         batch_size = min(plan.batch_size, max(map(len, job.parts.values())))
-        is_mean_of_rows = "reduction" not in plan.loss
-        is_mean_of_rows &= plan.loss["type"] not in _BATCH_BOUND_LOSSES
         scoring_size = max(
-            batch_size, _SCORING_VALUES // facts.values_per_row if is_mean_of_rows else 0
+            batch_size, _SCORING_VALUES // facts.values_per_row if loss.is_mean_of_rows else 0
         )
-        loop = partial(CompiledLoop, network, job.objective, loss)
+        loop = partial(CompiledLoop, network, job.objective, loss, self._metrics.take_logits)
         self._train = loop(batch_size, gains_inline(facts), self._optimizer)
         self._score = loop(scoring_size, gains_inline(facts))
         self._facts = facts
@@ -69,16 +69,18 @@ class Trainer:
             self._train.trace(self._training)
             self._score.trace(self._parts["train"])
 
-        self._metrics = EpochMetrics(job, model.output.shape[-1])
         followed = dict(self._metrics.rises_when_better)
         if "validation" in job.parts:
             followed |= {f"val_{name}": rises for name, rises in followed.items()}
-        self._callbacks = Callbacks(plan.callbacks, model, followed)
+        self._callbacks = Callbacks(job, model, followed)
         self._rate_varies = isinstance(plan.learning_rate, dict) or any(
             spec["type"] == "ReduceLROnPlateau" for spec in plan.callbacks
         )
         self.history_columns = [*followed, *(["learning_rate"] if self._rate_varies else [])]
         self._history: list[Logs] = []
+        self._steps_per_epoch = steps_per_epoch(plan, len(job.training))
+        self._last_step = min(plan.epochs * self._steps_per_epoch, plan.max_steps or math.inf)
+        self._steps, self._is_out_of_time = 0, False
         self._seconds = time.perf_counter() - started
 
     def fit(self, checkpoint: Path, report: Callable[[Event], None]) -> Fitted:
@@ -93,30 +95,37 @@ class Trainer:
         for epoch, logs in enumerate(self._history, 1):
             report(EpochDone(epoch, logs, is_replayed=True))
         saved_at = time.perf_counter()
-        started = saved_at - self._seconds
+        started, plan = saved_at - self._seconds, self._job.fit
+        validation = self._validated_rows() / plan.batch_size
+        self._deadline = Deadline((plan.time_limit or math.inf) - self._seconds, validation)
         while not self._is_done():
             self._run_epoch(len(self._history), report)
             self._seconds = (now := time.perf_counter()) - started
             report(EpochDone(len(self._history), self._history[-1]))
-            if self._is_done() or now - saved_at > CHECKPOINT_SECONDS:
+            # Nothing could go on from the middle of an epoch, so the last whole one's stays.
+            is_whole = self._steps % self._steps_per_epoch == 0
+            if is_whole and (self._is_done() or now - saved_at > CHECKPOINT_SECONDS):
                 self._save(checkpoint)
                 saved_at = now
+            self._deadline.epoch_ended()
         self._optimizer.finalize_variable_values(self._model.trainable_weights)
         self._callbacks.end()
 
         keeper, epochs = self._callbacks.keeper, len(self._history)
         scored = {name: self._evaluate(name, len(rows)) for name, rows in self._job.parts.items()}
+        units = self._model.output.shape[-1]
         return Fitted(
             history=self._history,
             kept_epoch=keeper.best_epoch + 1 if keeper and keeper.best_weights else epochs,
             stopped_early=self._model.stop_training,
             seconds=self._seconds,
             losses={name: loss for name, (loss, _) in scored.items()},
-            outputs={name: outputs for name, (_, outputs) in scored.items()},
+            outputs={name: outputs[:, :units] for name, (_, outputs) in scored.items()},
+            steps_in_time=self._steps if self._is_out_of_time else None,
         )
 
     def _is_done(self) -> bool:
-        return self._model.stop_training or len(self._history) >= self._job.fit.epochs
+        return self._model.stop_training or self._is_out_of_time or self._steps >= self._last_step
 
     def _run_epoch(self, epoch: int, report: Callable[[Event], None]) -> None:
         plan = self._job.fit
@@ -124,7 +133,7 @@ class Trainer:
         with self._averaged_weights():
             validation = self._job.parts.get("validation")
             if validation and (epoch + 1) % plan.validation_freq == 0:
-                count = min(len(validation), (plan.validation_steps or 2**31) * plan.batch_size)
+                count = self._validated_rows()
                 loss, outputs = self._evaluate("validation", count)
                 scores = {"loss": loss} | self._metrics(validation.truth[:count], outputs)
                 logs |= {f"val_{name}": value for name, value in scores.items()}
@@ -133,20 +142,30 @@ class Trainer:
             self._callbacks.end_epoch(epoch, logs)
         self._history.append(logs)
 
+    def _validated_rows(self) -> int:
+        plan, rows = self._job.fit, self._job.parts.get("validation", ())
+        return min(len(rows), (plan.validation_steps or 2**31) * plan.batch_size)
+
     def _train_epoch(self, epoch: int, report: Callable[[Event], None]) -> Logs:
         plan, rows = self._job.fit, self._job.training
-        steps, step = steps_per_epoch(plan, len(rows)), 0
-        total, seen, orders, outputs = 0.0, 0, [], []
+        total, seen, step, orders, outputs = 0.0, 0, 0, [], []
         for order in epoch_order(plan, len(rows), self._job.seed, epoch):
+            if self._is_out_of_time:
+                break
             orders.append(order)
             calls = self._train.over(self._training, order, total)
             for total, output in calls:
                 self._require_finite(total, "training", epoch + 1)
                 outputs.append(output)
-                seen, step = seen + len(output), step + math.ceil(len(output) / plan.batch_size)
-                if step < steps:
-                    report(StepsDone(epoch + 1, step, steps, total / seen))
-        truth = rows.truth[np.concatenate(orders)]
+                taken = math.ceil(len(output) / plan.batch_size)
+                seen, step, self._steps = seen + len(output), step + taken, self._steps + taken
+                is_near = self._deadline.is_near(taken, step == self._steps_per_epoch)
+                if is_near and self._steps < self._last_step:
+                    self._is_out_of_time = True
+                    break
+                if step < self._steps_per_epoch:
+                    report(StepsDone(epoch + 1, step, self._steps_per_epoch, total / seen))
+        truth = rows.truth[np.concatenate(orders)[:seen]]
         return {"loss": total / seen} | self._metrics(truth, np.concatenate(outputs))
 
     def _evaluate(self, part: str, count: int) -> tuple[float, np.ndarray]:
@@ -210,6 +229,7 @@ class Trainer:
         for variable, value in zip(variables, saved.variables, strict=True):
             variable.assign(value)
         self._history = saved.state["history"]
+        self._steps = len(self._history) * self._steps_per_epoch
         self._seconds += saved.state["seconds"]
         self._model.stop_training = saved.state["stopped"]
         self._callbacks.restore(saved.state["callbacks"])

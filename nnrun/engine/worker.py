@@ -12,9 +12,11 @@ import warnings
 from typing import Any
 
 from nnrun.engine.client import CANCEL, send
-from nnrun.engine.jobs import Cancelled, OtherThreadsNeeded
+from nnrun.engine.jobs import Cancelled, CodeNeeded, OtherThreadsNeeded
 from nnrun.errors import InputError, RunError
 from nnrun.imports import collector_paused, hidden
+
+_OURS = (InputError, RunError, Cancelled, CodeNeeded, OtherThreadsNeeded)
 
 
 def _listen(requests: queue.SimpleQueue[Any], cancelled: threading.Event) -> None:
@@ -66,8 +68,7 @@ def main() -> None:
         try:
             send(replies, ("result", getattr(tasks, name)(*args, *[report] * has_events)))
         except Exception as error:
-            is_ours = isinstance(error, InputError | RunError | Cancelled | OtherThreadsNeeded)
-            reply = error if is_ours else explain_failure(error)
+            reply = error if isinstance(error, _OURS) else explain_failure(error)
             reply.add_note(traceback.format_exc())  # shown by --debug
             send(replies, ("error", reply))
 

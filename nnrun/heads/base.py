@@ -41,6 +41,8 @@ class Output:
     activation: str = "linear"
     units: int | None = None
     """None where that is left to the head."""
+    is_settled: bool = False
+    """An earlier process accepted it together with the loss, and that stands."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from nnrun.config.keras_specs import is_own
 from nnrun.errors import refusal
 
 if TYPE_CHECKING:
@@ -27,15 +28,18 @@ _MARGIN_LOSSES = ("Hinge", "SquaredHinge", "CategoricalHinge")
 
 
 def can_standardise(config: Config, output: Output) -> bool:
-    loss = config.fit.loss
-    return output.activation == "linear" and (not loss or loss["type"] in _ERROR_LOSSES)
+    """A loss of the user's own is handed the target's own units in any case."""
+    name = (config.fit.loss or {}).get("type")
+    return output.activation == "linear" and (not name or name in _ERROR_LOSSES or is_own(name))
 
 
 def for_numbers(config: Config, output: Output, truth: np.ndarray) -> KerasSpec:
     loss = config.fit.loss or {"type": "MeanSquaredError"}
-    activation = output.activation
-    is_for_classes = "Categorical" in loss["type"] or "Hinge" in loss["type"]
-    if is_for_classes or ("Binary" in loss["type"] and activation != "sigmoid"):
+    if output.is_settled:
+        return loss
+    activation, name = output.activation, "" if is_own(loss["type"]) else loss["type"]
+    is_for_classes = "Categorical" in name or "Hinge" in name
+    if is_for_classes or ("Binary" in name and activation != "sigmoid"):
         raise refusal(
             config.place("fit.loss"),
             f"{loss['type']} is a loss for classes, but the target is taken as a number. Use "
@@ -60,8 +64,8 @@ def for_numbers(config: Config, output: Output, truth: np.ndarray) -> KerasSpec:
     if truth.min() < low or truth.max() > high:
         raise refusal(
             output.place,
-            f"`{activation}` gives values from {low} to {high}, but the target runs from "
-            f"{truth.min():g} to {truth.max():g}. Remove the activation.",
+            f"Output like `{activation}` gives values from {low} to {high}, but the target runs "
+            f"from {truth.min():g} to {truth.max():g}. Remove the activation.",
         )
     return loss
 
@@ -71,11 +75,16 @@ def for_classes(config: Config, output: Output, classes: int) -> tuple[KerasSpec
     activation = output.activation
     is_one_unit = classes == 2 and output.units in (None, 1)
     link: Link = "sigmoid" if is_one_unit else "softmax"
+    given = config.fit.loss
+    if output.is_settled and given and not is_own(given["type"]):
+        return given, link if given.get("from_logits") or given["type"] in _MARGIN_LOSSES else None
     if activation not in ("linear", link):
         if activation == "softmax":
             cause = "Softmax over one unit is always 1, so every prediction would be the same."
         else:
-            cause = f"`{activation}` does not give the probabilities of {classes} classes here."
+            cause = (
+                f"Output like `{activation}` does not give the probabilities of {classes} classes."
+            )
         ending = "units: 1, activation: sigmoid"
         ending = ending if classes == 2 else f"units: {classes}, activation: softmax"
         raise refusal(output.place, f"{cause} End with {{type: Dense, {ending}}}.")
@@ -83,6 +92,8 @@ def for_classes(config: Config, output: Output, classes: int) -> tuple[KerasSpec
     default = "binary_crossentropy" if is_one_unit else "sparse_categorical_crossentropy"
     loss = config.fit.loss or {"type": default.title().replace("_", "")}
     name, place = loss["type"], config.place("fit.loss")
+    if is_own(name):
+        return loss, link if gives_logits else None
     is_binary_loss = "Binary" in name or name in ("Hinge", "SquaredHinge")
     if (is_binary_loss and not is_one_unit) or ("Categorical" in name and is_one_unit):
         outputs = "one output unit" if is_one_unit else f"{classes} classes, each with a unit"

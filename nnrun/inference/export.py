@@ -24,13 +24,15 @@ from nnrun.runs.folder import RunFolder
 MODEL_NAMES = {"onnx": "model.onnx", "savedmodel": "savedmodel", "tflite": "model.tflite"}
 
 
-def export(run: RunFolder, format: str, output: Path, engine: Engine) -> dict[str, Any]:
+def export(
+    run: RunFolder, format: str, output: Path, engine: Engine, allow_code: bool = False
+) -> dict[str, Any]:
     """Write the folder `output`, whole or not at all, and say how well it agrees with Keras."""
     preprocessor = load_preprocessor(run)
     if output.exists() and (not output.is_dir() or any(output.iterdir())):
         raise refusal(output, "This exists already. Name a new or empty folder with --output.")
     inputs = preprocessor.network_inputs(stored_sample(run, preprocessor))
-    load_into(engine, run)
+    load_into(engine, run, allow_code)
     with replacing(output.absolute()) as partial:
         partial.mkdir(parents=True)
         model = partial / MODEL_NAMES[format]

@@ -8,8 +8,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from nnrun.config.code import not_allowed
 from nnrun.engine.client import Engine
-from nnrun.errors import InputError, RunError
+from nnrun.engine.jobs import CodeNeeded
+from nnrun.errors import InputError, RunError, refusal
 from nnrun.files import replacing
 from nnrun.inference.predictor import Forward, Predictor
 from nnrun.inputs import Inputs
@@ -129,19 +131,28 @@ def load_preprocessor(run: RunFolder) -> Preprocessor:
         raise damaged(run.path, f"{folder.PREPROCESS} cannot be read") from error
 
 
-def load_into(engine: Engine, run: RunFolder) -> None:
+def load_into(engine: Engine, run: RunFolder, allow_code: bool) -> None:
     run.verified(folder.MODEL)
-    engine.load(run.path / folder.MODEL, run.record.settings["fit"]["threads"])
+    code, path = run.code(), run.path / folder.MODEL
+    try:
+        engine.load(path, run.record.settings["fit"]["threads"], code if allow_code else {})
+    except CodeNeeded as needed:
+        files = " and ".join(str(run.path / name) for name in code)
+        raise (not_allowed(path, files) if code else refusal(path, str(needed))) from needed
 
 
-def open_predictor(run: RunFolder, engine: Engine, threshold: float | None = None) -> Predictor:
+def open_predictor(
+    run: RunFolder, engine: Engine, threshold: float | None = None, allow_code: bool = False
+) -> Predictor:
     """The engine is started only if there is no sound ONNX copy."""
     preprocessor = load_preprocessor(run)
-    forward = _open_network(run, preprocessor, engine)
+    forward = _open_network(run, preprocessor, engine, allow_code)
     return Predictor(preprocessor, forward, run.record.values_per_row).with_threshold(threshold)
 
 
-def _open_network(run: RunFolder, preprocessor: Preprocessor, engine: Engine) -> Forward:
+def _open_network(
+    run: RunFolder, preprocessor: Preprocessor, engine: Engine, allow_code: bool
+) -> Forward:
     if run.record.onnx == "kept":
         run.verified(folder.MODEL)  # or the copy would answer for a model that has been replaced
         with suppress(InputError):
@@ -150,7 +161,7 @@ def _open_network(run: RunFolder, preprocessor: Preprocessor, engine: Engine) ->
                 return onnx_forward(model)
             except Exception as error:
                 raise damaged(run.path, f"{folder.ONNX} cannot be run") from error
-    load_into(engine, run)
+    load_into(engine, run, allow_code)
     if run.record.onnx != "pending":
         return engine.forward
     network = keep_onnx_copy(run, preprocessor, stored_sample(run, preprocessor), engine)

@@ -13,7 +13,7 @@ import pyarrow as pa
 from nnrun.data.examples import Examples
 from nnrun.errors import refusal, suggest
 from nnrun.files import replacing
-from nnrun.inference.predictor import Predictor, dump
+from nnrun.inference.predictor import NO_ANSWER, Predictor, dump
 from nnrun.scoring.metrics import Scores
 from nnrun.tables.writing import OUTPUT_SUFFIXES, write_tables
 
@@ -64,6 +64,12 @@ def evaluate(predictor: Predictor, batches: Iterable[Examples]) -> Evaluation:
                     needs = "a folder for each class, or the targets in the .npz file"
                 message = f"Scoring needs the true values: {needs}. Without them, use `predict`."
                 raise refusal(source, message)
+            if (is_void := predictions.flags.get(NO_ANSWER)) is not None:
+                raise refusal(
+                    f"{source}  row {predictions.table.rows[is_void.argmax()]}",
+                    "The network gives NaN or infinity for this row, so there is no score. Look "
+                    f"at the rows that `nnrun predict` flags `{NO_ANSWER}`.",
+                )
             truths.append(predictions.truth)
             answers.append(predictions.predicted)
     truth, predicted = np.concatenate(truths), np.concatenate(answers)

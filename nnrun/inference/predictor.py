@@ -22,6 +22,8 @@ from nnrun.tables.raw import RawTable
 # The network: float32 inputs to outputs.
 Forward = Callable[[Inputs], np.ndarray]
 
+NO_ANSWER = "no_answer"  # the flag of a row for which the network gives NaN or infinity
+
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
@@ -61,7 +63,10 @@ class Predictor:
             inputs, flags = self.preprocessor.encode(batch)
             has_truth = all(batch.table.find(name) for name in head.names)
             truth = _truth(head, batch.table) if has_truth else None
-            yield Predictions(batch.table, self.predict_encoded(inputs), truth, flags)
+            predicted = self.predict_encoded(inputs)
+            if not np.isfinite(predicted).all():
+                flags[NO_ANSWER] = ~np.isfinite(predicted).all(axis=1)
+            yield Predictions(batch.table, predicted, truth, flags)
 
 
 def _truth(head: Head, table: RawTable) -> np.ndarray:
@@ -79,6 +84,9 @@ def dump(preprocessor: Preprocessor, predictions: Predictions) -> pa.Table:
     """The columns of every prediction dump."""
     table = predictions.table
     answers = preprocessor.head.dump(predictions.predicted, predictions.truth, table)
+    if (is_void := predictions.flags.get(NO_ANSWER)) is not None:
+        given = preprocessor.head.dump(predictions.predicted[:0], None, table.head(0))
+        answers |= {name: pc.if_else(is_void, None, answers[name]) for name in given}
     answers["flags"] = _flag_column(predictions.flags, len(table))
     ids = {
         f"id_{name}" if name in answers or name == "row" else name: table.text(name)

@@ -26,6 +26,7 @@ from nnrun.tables.diagnosis import diagnosing
 from nnrun.tables.names import fold
 from nnrun.tables.raw import RawTable, ReadOptions, from_records
 from nnrun.tables.reading import read_table, stream_table
+from nnrun.wording import listed
 
 _LARGEST_DIAGNOSED = 100_000_000  # bytes; it is read whole, which prediction never does
 
@@ -134,15 +135,28 @@ def _with_pixels(table: RawTable, sources: Sequence[Any], encoder: ArrayEncoder)
 
 
 def given_examples(preprocessor: Preprocessor, rows: Any, source: str) -> Examples:
-    """Rows as Python or JSON has them: values by name, or arrays."""
+    """Rows as Python or JSON has them: values by name, or arrays, which may have names too."""
     if not preprocessor.arrays:
         return record_examples(preprocessor, rows, source)
-    (encoder,) = preprocessor.arrays
-    try:
-        values = encoder.as_rows(np.asarray(rows), source)
-    except ValueError as error:
-        raise refusal(source, f"Each row must be numbers of shape {encoder.shape}.") from error
-    return Examples(table_of(source, {}, len(values)), Inputs({encoder.name: values}))
+    names = [*preprocessor.shapes]
+    if not isinstance(rows, Mapping):
+        by_row = isinstance(rows, Sequence) and all(isinstance(row, Mapping) for row in rows)
+        if names[1:] and not by_row:
+            raise refusal(source, f"This model takes several arrays. Name each: {listed(names)}.")
+        if by_row:
+            rows = {n: [row[n] for row in rows] for n in names if all(n in row for row in rows)}
+        else:
+            rows = {names[0]: rows}
+    inputs = Inputs()
+    for encoder in preprocessor.arrays:
+        try:
+            inputs[encoder.name] = encoder.as_rows(np.asarray(rows[encoder.name]), source)
+        except (KeyError, ValueError) as error:
+            what = f'have "{encoder.name}", as' if names[1:] else "be"
+            message = f"Each row must {what} numbers of shape {encoder.shape}."
+            raise refusal(source, message) from error
+    arrays.require_equal_rows(inputs, source)
+    return Examples(table_of(source, {}, inputs.rows), inputs)
 
 
 def _numpy_examples(
@@ -156,10 +170,13 @@ def _numpy_examples(
             (each.name, each.as_rows(arrays.array_named(content, each.name + part, path), path))
             for each in preprocessor.arrays
         )
+        arrays.require_equal_rows(inputs, path)
         truth = {}
         if (y + part).lower() in names:
             values = arrays.array_named(content, y + part, path)
-            columns = arrays.target_columns(y, values, inputs.rows, path)
+            columns = arrays.target_columns(
+                y, values, inputs.rows, path, len(preprocessor.head.names) == 1
+            )
             truth = dict(zip(preprocessor.head.names, columns.values(), strict=False))
     arrays.check_inputs(inputs[x][:1], path)
     step = rows_per_batch(inputs.width)

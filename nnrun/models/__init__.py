@@ -5,10 +5,11 @@ from nnrun.data.examples import Dataset
 from nnrun.models.base import Model
 from nnrun.models.convolutional import Convolutional
 from nnrun.models.ensemble import Ensemble
+from nnrun.models.python import Python
 from nnrun.models.stack import Stack
 
 # The first that suits is taken.
-MODELS: tuple[Model, ...] = (Stack(), Ensemble(), Convolutional())
+MODELS: tuple[Model, ...] = (Stack(), Python(), Ensemble(), Convolutional())
 
 
 def choose_model(config: Config, dataset: Dataset) -> Model:

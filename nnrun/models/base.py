@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,8 +10,7 @@ import numpy as np
 
 from nnrun.config.schema import Config
 from nnrun.data.examples import Dataset
-from nnrun.encoders.base import Encoder
-from nnrun.engine.jobs import Design, TrainJob
+from nnrun.engine.jobs import Design, Sketch, TrainJob, Traits
 from nnrun.heads.base import Output
 from nnrun.preprocess.prepared import Prepared
 from nnrun.runs.decisions import Decisions
@@ -39,16 +37,12 @@ class Model(ABC):
     @abstractmethod
     def suits(self, config: Config, dataset: Dataset) -> bool: ...
 
-    def output(self, config: Config) -> Output:
+    def output(self, config: Config, traits: Traits) -> Output:
         return Output(config.place("model"))
 
-    def resolve(self, config: Config) -> Config:
-        """The config with the preprocessing that the network needs."""
-        return config
-
-    def tokens(self, config: Config, encoders: Sequence[Encoder]) -> dict[str, int]:
-        """The inputs that are taken as tokens, with how many there are."""
-        return {}
+    def sketch(self, prepared: Prepared) -> Sketch | None:
+        """The network, if its `Traits` can only be known by trying it."""
+        return None
 
     def complete(self, prepared: Prepared) -> Config:
         """The config with the layers that suit the data, where it is to list any."""

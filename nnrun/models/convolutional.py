@@ -7,6 +7,7 @@ from typing import Any
 from nnrun.config import schema
 from nnrun.config.schema import Config, KerasSpec
 from nnrun.data.examples import Dataset
+from nnrun.encoders.arrays import ArrayEncoder
 from nnrun.models.stack import Stack
 from nnrun.preprocess.prepared import Prepared
 from nnrun.preprocess.preprocessor import Preprocessor
@@ -16,6 +17,8 @@ _SMALLEST_POOLED_SIDE = 8
 
 
 class Convolutional(Stack):
+    always_stops_early = True
+
     def suits(self, config: Config, dataset: Dataset) -> bool:
         return bool(dataset.pool.arrays)
 
@@ -34,13 +37,29 @@ class Convolutional(Stack):
 
 
 def _layers(preprocessor: Preprocessor) -> list[KerasSpec]:
+    """Several inputs get a branch each, and those that are flat join them as they are."""
+    ending = [{"type": "Dense", "units": 128, "activation": "relu"}, preprocessor.head.output_layer]
+    if len(encoders := preprocessor.arrays) == 1:
+        return _convolutions(encoders[0]) + ending
+    layers: list[KerasSpec] = []
+    ends: list[str] = []
+    for encoder in encoders:
+        if len(encoder.shape) > 1:
+            branch = _convolutions(encoder)
+            branch[0]["inputs"], branch[-1]["name"] = [encoder.name], f"branch_{len(ends) + 1}"
+            layers += branch
+        ends.append(layers[-1]["name"] if len(encoder.shape) > 1 else encoder.name)
+    return [*layers, {"type": "Concatenate", "inputs": ends}, *ending]
+
+
+def _convolutions(encoder: ArrayEncoder) -> list[KerasSpec]:
     """Convolution and pooling until the map is small, over one, two or three axes.
 
     There is no batch norm, whose running averages lag badly on a folder of a hundred images.
     """
-    shape = preprocessor.encoders[0].shape
+    shape = encoder.shape
     layers: list[KerasSpec] = []
-    if preprocessor.image and len(shape) == 2:
+    if encoder.takes_images and len(shape) == 2:
         shape = (*shape, 1)
         layers.append({"type": "Reshape", "target_shape": list(shape)})
     axes, side = min(len(shape) - 1, 3), max(shape[:-1])
@@ -53,10 +72,4 @@ def _layers(preprocessor: Preprocessor) -> list[KerasSpec]:
         side = (side + 1) // 2
         if side < _SMALLEST_POOLED_SIDE and filters > _FILTERS[0]:
             break
-    return [
-        *layers,
-        {"type": "Flatten"},
-        {"type": "Dropout", "rate": 0.3},
-        {"type": "Dense", "units": 128, "activation": "relu"},
-        preprocessor.head.output_layer,
-    ]
+    return [*layers, {"type": "Flatten"}, {"type": "Dropout", "rate": 0.3}]

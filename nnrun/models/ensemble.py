@@ -48,8 +48,14 @@ class Ensemble(Model):
         if earlier.design:
             design = TypeAdapter(EnsembleDesign).validate_python(earlier.design)
             return Blueprint(design, earlier.design, earlier.folds)
-        design = _design(prepared, config.seed)
+        origin = prepared.origin
+        inherited = origin and TypeAdapter(EnsembleDesign).validate_python(origin.facts.design)
+        design = inherited or _design(prepared, config.seed)
         folds = _member_folds(prepared, design.members) if prepared.is_out_of_fold else None
+        if folds is not None and origin and origin.seen:
+            # A row stays with the members that have never been trained on it.
+            roles = origin.seen.if_telling().roles_of(prepared.parts["train"].inputs)
+            folds = np.where(roles >= 0, roles, folds)
         return Blueprint(design, asdict(design), folds)
 
     def arrange(self, job: TrainJob, blueprint: Blueprint) -> TrainJob:

@@ -1,60 +1,65 @@
-"""The user's own layers, and what they ask of the preprocessing and the loss."""
+"""The user's own list of layers, which may branch and join."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator
 from typing import Any
 
+from nnrun.config.graph import input_problems
+from nnrun.config.keras_specs import catalogue, is_own, nested_kind
 from nnrun.config.schema import Config, KerasSpec
+from nnrun.config.yaml_text import dotted
 from nnrun.data.examples import Dataset
-from nnrun.encoders.base import Encoder
-from nnrun.engine.jobs import StackDesign
-from nnrun.errors import refusal
+from nnrun.engine.jobs import TAKE_RAW_VALUES, Design, Sketch, StackDesign, Traits
+from nnrun.errors import Problems, refusal
 from nnrun.heads.base import Output
 from nnrun.models.base import Blueprint, Model
 from nnrun.preprocess.prepared import Prepared
 from nnrun.runs.decisions import Decisions
 
-# Layers named so leave the range of their input as it is, when predicting.
-_PASS_THROUGH = re.compile("Activity|Dropout|Flatten|Identity|Noise|Permute|Pool|Reshape")
-_ACTIVATION_LAYERS = {"Softmax": "softmax", "ReLU": "relu", "ELU": "elu", "LeakyReLU": "leaky_relu"}
-_RECURRENT = ("GRU", "LSTM", "SimpleRNN")
-_TAKE_CODES = ("CategoryEncoding", "Embedding", "Hashing", "IntegerLookup")
-_TAKE_RAW_VALUES = (*_TAKE_CODES, "Discretization", "Masking", "Normalization", "Rescaling")
-
 
 class Stack(Model):
     def suits(self, config: Config, dataset: Dataset) -> bool:
-        return config.model is not None
+        return bool(_layers(config))
 
-    def output(self, config: Config) -> Output:
+    def output(self, config: Config, traits: Traits) -> Output:
         """The engine checks the real shape. `units` is for telling one sigmoid from two softmax."""
         layers = _layers(config)
-        sizes = (layer.get("units", layer.get("filters")) for layer in reversed(layers))
         place = config.place(f"model.layers.{len(layers) - 1}")
-        return Output(place, _last_activation(layers), next(filter(None, sizes), None))
+        if _says_its_ending(layers):
+            return Output(place, layers[-1].get("activation") or "linear", layers[-1]["units"])
+        return Output(place, traits.activation, traits.units)
 
-    def resolve(self, config: Config) -> Config:
-        if not (readers := _raw_readers(config)) or config.preprocess.scale == "none":
-            return config
-        if "scale" in config.preprocess.model_fields_set:
-            message = f"{readers[0]['type']} needs raw values. Set `scale: none`, or remove it."
-            raise refusal(config.place("preprocess.scale"), message)
-        return config.changed("preprocess", scale="none")
+    def sketch(self, prepared: Prepared) -> Sketch | None:
+        config, encoders = prepared.config, prepared.preprocessor.encoders
+        if not (layers := _layers(config)):
+            return None
+        problems = Problems()
+        for key, message in input_problems(layers, prepared.preprocessor.shapes):
+            problems.add(config.place(dotted(key)), message)
+        problems.raise_any()
+        kinds = {spec["type"] for spec in _with_nested(layers)}
+        readers = {*TAKE_RAW_VALUES}
+        if not all(encoder.rescaling for encoder in encoders):  # pixels are scaled alike already
+            readers |= {*catalogue()["families"]["image"]}
+        has_code, is_ending_known = any(map(is_own, kinds)), _says_its_ending(layers)
+        if is_ending_known and not has_code and not kinds & readers:
+            return None
+        return self._sketch_of(StackDesign(layers), prepared, has_code, is_ending_known)
 
-    def tokens(self, config: Config, encoders: Sequence[Encoder]) -> dict[str, int]:
-        readers = [layer for layer in _raw_readers(config) if layer["type"] != "Masking"]
-        if not readers or readers[0]["type"] not in _TAKE_CODES:
-            return {}
-        for name in (name for encoder in encoders for name in encoder.choices):
-            raise refusal(
-                config.place("model.layers"),
-                f'{readers[0]["type"]} takes whole numbers, but the category "{name}" arrives '
-                "one-hot. Use a Dense layer, which then does the same job.",
-            )
-        count = readers[0].get("input_dim")
-        return {encoder.name: count for encoder in encoders if count is not None}
+    def _sketch_of(
+        self, design: Design, prepared: Prepared, has_code: bool, is_ending_known: bool
+    ) -> Sketch:
+        config = prepared.config
+        batch = config.fit.batch_size or self.defaults(prepared)["batch_size"]
+        return Sketch(
+            design,
+            prepared.preprocessor.shapes,
+            config.code if has_code else {},
+            is_ending_known,
+            min(batch, len(prepared.split.train)),
+            config.fit.threads,
+        )
 
     def defaults(self, prepared: Prepared) -> dict[str, Any]:
         return {
@@ -66,27 +71,27 @@ class Stack(Model):
         }
 
     def blueprint(self, config: Config, prepared: Prepared, earlier: Decisions) -> Blueprint:
+        # Not refused with the config, or a run that has it could no longer be opened.
+        for index, layer in enumerate([] if earlier.data else _layers(config)):
+            if any(spec["type"] == "Mosaic" for spec in _with_nested([layer])):
+                raise refusal(
+                    config.place(f"model.layers.{index}"), catalogue()["refused"]["MixUp"]
+                )
         return Blueprint(StackDesign(_layers(config)))
 
 
 def _layers(config: Config) -> list[KerasSpec]:
-    return config.model.layers if config.model else []
+    return (config.model and config.model.layers) or []
 
 
-def _last_activation(layers: list[KerasSpec]) -> str:
-    for layer in reversed(layers):
-        if not _PASS_THROUGH.search(layer["type"]):
-            default = "tanh" if layer["type"] in _RECURRENT else "linear"
-            return _ACTIVATION_LAYERS.get(layer["type"]) or layer.get("activation") or default
-    return "linear"
+def _says_its_ending(layers: list[KerasSpec]) -> bool:
+    """Any other ending is measured by the engine."""
+    return bool(layers) and layers[-1]["type"] == "Dense"
 
 
-def _raw_readers(config: Config) -> list[KerasSpec]:
-    """The layers that want raw values and come before any that has mixed them."""
-    readers = []
-    for layer in _layers(config):
-        if layer["type"] in _TAKE_RAW_VALUES:
-            readers.append(layer)
-        if layer["type"] == "Embedding" or {"units", "filters", "layer", "cell"} & set(layer):
-            break
-    return readers
+def _with_nested(layers: list[KerasSpec]) -> Iterator[KerasSpec]:
+    for layer in layers:
+        yield layer
+        for name, value in layer.items():
+            if value and nested_kind(name) == "layer" and not is_own(layer["type"]):
+                yield from _with_nested(value if isinstance(value, list) else [value])

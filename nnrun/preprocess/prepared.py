@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,8 +10,10 @@ from nnrun.config.schema import Config
 from nnrun.data.examples import Dataset, Examples
 from nnrun.data.splits import Split, Splitter
 from nnrun.encoders.base import Flags
+from nnrun.engine.jobs import Traits
 from nnrun.inputs import Inputs
 from nnrun.preprocess.choose_columns import Columns
+from nnrun.preprocess.origin import Origin
 from nnrun.preprocess.preprocessor import Preprocessor
 
 
@@ -22,6 +24,13 @@ class Part:
     flags: Flags
     truth: np.ndarray
     weights: np.ndarray | None
+
+    def take(self, rows: np.ndarray) -> Part:
+        flags = {flag: has[rows] for flag, has in self.flags.items() if has[rows].any()}
+        weights = None if self.weights is None else self.weights[rows]
+        return Part(
+            self.examples.take(rows), self.inputs.take(rows), flags, self.truth[rows], weights
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +47,9 @@ class Prepared:
     rows_without_target: int
     is_out_of_fold: bool
     """The model is validated on the training rows, each by what was not trained on it."""
+    traits: Traits
+    origin: Origin | None = None
+    notes: list[str] = field(default_factory=list)
 
     @property
     def is_validated(self) -> bool:

@@ -50,6 +50,10 @@ class Preprocessor(BaseModel):
         return next((each for each in only if each.takes_images), None)
 
     @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        return {encoder.name: encoder.shape for encoder in self.encoders}
+
+    @property
     def width(self) -> int:
         return sum(math.prod(encoder.shape) for encoder in self.encoders)
 

@@ -115,6 +115,11 @@ def _next_step(
             return "Use the model. No held-out row is wrong, so more epochs only add confidence."
         case "still learning" if record.stopped_early:
             return "Give EarlyStopping a larger `patience`."
+        case "still learning" if record.out_of_time:
+            limit = record.settings["fit"].get("time_limit", record.seconds["fit"])
+            return f"Give it longer: `--set fit.time_limit={2 * limit:g}`."
+        case "still learning" if steps := record.settings["fit"].get("max_steps"):
+            return f"Train for longer: `--set fit.max_steps={2 * steps}`, with epochs to match."
         case "still learning":
             return f"Train for longer: `--set fit.epochs={2 * record.epochs}`."
         case "overfitting" if record.kept_epoch < record.epochs:

@@ -27,6 +27,7 @@ MODEL = "model.keras"
 ONNX = "model.onnx"
 PREPROCESS = "preprocess.json"
 ROWS = "rows.npz"
+SEEN = "seen.npz"
 NETWORK = "network.json"
 HISTORY = "history.csv"
 METRICS = "metrics.json"
@@ -60,6 +61,17 @@ def damaged(path: Path, cause: str) -> InputError:
 
 def _checksums(files: Mapping[str, bytes]) -> dict[str, str]:
     return {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+
+
+def _is_locked(path: Path) -> bool:
+    try:
+        import fcntl
+
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except (ImportError, OSError) as error:
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 class RunFolder:
@@ -146,8 +158,8 @@ class RunFolder:
                 return False
         except TimeoutError:
             return True
-        except OSError:  # a read-only copy
-            return False
+        except OSError:  # taking the lock needs the right to write, and looking at it does not
+            return _is_locked(self.path / _LOCK)
 
     def _lock(self) -> BaseFileLock:
         from filelock import FileLock
@@ -169,6 +181,10 @@ class RunFolder:
         if hashlib.sha256(content).hexdigest() != self.record.checksums.get(name):
             raise damaged(self.path, f"{name} has changed since training")
         return content
+
+    def code(self) -> dict[str, bytes]:
+        """Its copies of the user's Python files, which are only read here."""
+        return {name: self.verified(name) for name in self.record.checksums if name.endswith(".py")}
 
     def preprocessing(self) -> Any:
         """The content of `PREPROCESS`, in today's format. Damage raises one of `UNREADABLE`."""
@@ -222,4 +238,4 @@ class RunFolder:
             "overrides": record.overrides,
             "metrics": {"train": {}, "validation": {}, "test": {}} | self.metrics,
             "seconds": record.seconds,
-        } | ({"error": record.error} if record.error else {})
+        } | {name: value for name in ("error", "out_of_time") if (value := getattr(record, name))}

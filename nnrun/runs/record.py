@@ -62,6 +62,7 @@ class LayerSummary(BaseModel):
     type: str
     shape: tuple[int, ...]
     parameters: int
+    inputs: list[str] = []
 
 
 class RunRecord(BaseModel):
@@ -87,6 +88,8 @@ class RunRecord(BaseModel):
     epochs: int = 0
     kept_epoch: int = 0
     stopped_early: bool = False
+    out_of_time: bool = False
+    """`fit.time_limit` ended training, after the `max_steps` of `settings`."""
     seconds: dict[str, float] = {}
     onnx: str = "pending"
     """`kept`, `pending`, or why there is no ONNX copy."""

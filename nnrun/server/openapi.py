@@ -28,12 +28,18 @@ def _row(preprocessor: Preprocessor) -> Schema:
     return {"type": "object", "properties": columns, "required": [*preprocessor.required]}
 
 
+def _array(shape: tuple[int, ...]) -> Schema:
+    if not shape:
+        return {"type": "number"}
+    return _list_of(_array(shape[1:])) | {"minItems": shape[0], "maxItems": shape[0]}
+
+
 def _request(preprocessor: Preprocessor) -> Schema:
     if not preprocessor.arrays:
         return {"application/json": {"schema": _list_of(_row(preprocessor))}}
-    row: Schema = {"type": "number"}
-    for length in reversed(preprocessor.arrays[0].shape):
-        row = _list_of(row) | {"minItems": length, "maxItems": length}
+    arrays = {name: _array(shape) for name, shape in preprocessor.shapes.items()}
+    row = {"type": "object", "properties": arrays, "required": [*arrays]}
+    row = row if len(arrays) > 1 else arrays.popitem()[1]
     content: Schema = {"application/json": {"schema": _list_of(row)}}
     if preprocessor.image:
         files = _list_of({"type": "string", "format": "binary"})

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import pickle
 import secrets
+import sys
 import warnings
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
@@ -19,7 +20,7 @@ import yaml
 
 from nnrun.config.loading import dump_config, dump_yaml
 from nnrun.data.examples import Dataset
-from nnrun.errors import RunError, refusal
+from nnrun.errors import InputError, RunError, refusal
 from nnrun.files import replacing
 from nnrun.runs import folder
 from nnrun.runs.folder import RunFolder, new_folder
@@ -40,7 +41,8 @@ class Cluster:
     """An `Executor`. When a worker dies, the scheduler gives its trials to another."""
 
     def __init__(self, address: str, jobs: int | None, note: Callable[[str], None]) -> None:
-        self.capacity = jobs or _CAPACITY
+        self.capacity, self.cores = jobs or _CAPACITY, remote.CORES
+        self._versions = [versions()]
         self._address, self._note = address, note
         self._caller = secrets.token_hex(8)
         self._datasets: dict[Dataset, distributed.Future] = {}
@@ -60,11 +62,16 @@ class Cluster:
 
     def __enter__(self) -> Self:
         try:
+            self._require_this_python()
             found = self._client.run(versions)
+        except InputError:
+            self._client.close()
+            raise
         except Exception as error:  # whatever the worker raised
             self._client.close()
             message = f"A worker cannot run nnrun ({error}). {_INSTALL}"
             raise refusal(f"--scheduler {self._address}", message) from error
+        self._versions = [*found.values()] or self._versions
         if not found:
             self._note("The cluster has no workers yet. Trials start when one joins.")
         ours = versions().items()
@@ -72,6 +79,23 @@ class Cluster:
             names = ", ".join(sorted(other))
             self._note(f"Workers have another version of {names}, so numbers may differ.")
         return self
+
+    def _require_this_python(self) -> None:
+        """Dask cannot send work between two minor releases, and fails as if nnrun were missing."""
+        found: Any = self._client.get_versions()
+        others = {"the scheduler": found["scheduler"]} | found["workers"]
+        ours = ".".join(map(str, sys.version_info[:2]))
+        for name, theirs in others.items():
+            if not (python := theirs["host"]["python"]).startswith(f"{ours}."):
+                release = ".".join(python.split(".")[:2])
+                raise refusal(
+                    f"--scheduler {self._address}",
+                    f"This is Python {ours}, but {name} runs Python {release}, and Dask cannot "
+                    "send work between them. Use one release everywhere.",
+                )
+
+    def trains_with(self, versions: dict[str, str]) -> bool:
+        return versions in self._versions
 
     def __exit__(self, *_: object) -> None:
         with suppress(Exception):  # a cluster that has gone needs no tidying

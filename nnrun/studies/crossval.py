@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from nnrun.config.schema import Config
 from nnrun.data.loading import load_dataset
+from nnrun.engine.client import Engine
 from nnrun.files import replacing
 from nnrun.heads.base import dumped_numbers
 from nnrun.inference.held_out import read_predictions
@@ -26,7 +27,9 @@ from nnrun.studies.runner import Outcome, Runner, StudyObserver
 from nnrun.studies.study_tables import write_trials
 from nnrun.studies.trial import Trial
 from nnrun.tables.writing import write_tables
+from nnrun.training.experiment import prober
 from nnrun.training.prepare import prepare
+from nnrun.training.start import with_start
 from nnrun.wording import counted
 
 
@@ -34,15 +37,16 @@ def crossval(
     config: Config,
     folds: Folds,
     executor: Executor,
+    engine: Engine,
     observer: StudyObserver,
     out: Path,
     overrides: dict[str, Any] | None = None,
     fail_fast: bool = False,
 ) -> StudyFolder:
     """The folds take the place of `split.test`. A data set's own test part stays out of them."""
-    config = config.changed("split", test=0)
+    config = with_start(config, out).changed("split", test=0)
     dataset = load_dataset(config, observer.downloading)
-    whole = prepare(config, dataset)
+    whole = prepare(config, dataset, probe=prober(engine, executor.cores))
     plan = plan_folds(whole.splitter, np.union1d(whole.split.train, whole.split.validation), folds)
 
     final = Trial(config, out, overrides or {}, data_fingerprint=dataset.fingerprint)

@@ -21,6 +21,11 @@ if TYPE_CHECKING:
 class Executor(Protocol):
     capacity: int
     """How many trials it should be given at once."""
+    cores: int
+    """For each trial."""
+
+    def trains_with(self, versions: dict[str, str]) -> bool:
+        """Whether a run that records these versions is what it would train today."""
 
     def check(self, trial: Trial, dataset: Dataset) -> Future[None]: ...
 
@@ -30,17 +35,22 @@ class Executor(Protocol):
 class LocalExecutor:
     def __init__(self, pool: Pool, cores: int | None) -> None:
         self.capacity = pool.jobs
-        self._pool, self._cores = pool, pool.cores_for_each(cores)
+        self._pool, self.cores = pool, pool.cores_for_each(cores)
+
+    def trains_with(self, versions: dict[str, str]) -> bool:
+        from nnrun.training import experiment
+
+        return versions == experiment.versions()
 
     def check(self, trial: Trial, dataset: Dataset) -> Future[None]:
         from nnrun.studies.trial import check_trial
 
-        return self._pool.submit(partial(check_trial, trial, dataset, self._cores))
+        return self._pool.submit(partial(check_trial, trial, dataset, self.cores))
 
     def train(self, trial: Trial, dataset: Dataset, leftover: Path | None) -> Future[Ending]:
         from nnrun.studies.trial import run_trial
 
-        return self._pool.submit(partial(run_trial, trial, dataset, leftover, self._cores))
+        return self._pool.submit(partial(run_trial, trial, dataset, leftover, self.cores))
 
 
 @contextmanager

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from nnrun.config.loading import settings_of
 from nnrun.config.schema import Config
 from nnrun.data.examples import Dataset, DownloadProgress
 from nnrun.data.loading import load_dataset
+from nnrun.engine.jobs import Sketch, Traits
 from nnrun.errors import Problems, refusal
 from nnrun.studies.ranking import share_a_loss
 from nnrun.studies.variants import Variant
 from nnrun.training.plan import make_plan
 from nnrun.training.prepare import prepare
+from nnrun.training.start import with_start
 
 # They choose among the columns that were read, and so change nothing about the reading.
 _COLUMN_CHOICES = {"features", "ignore", "id"}
@@ -51,14 +54,17 @@ class Task:
     is_one_loss: bool
 
 
-def survey(variants: Sequence[Variant], datasets: Datasets) -> Task:
+def survey(
+    variants: Sequence[Variant], datasets: Datasets, probe: Callable[[Sketch], Traits], out: Path
+) -> Task:
     """Prepares and plans each variant that differs by more than plain numbers."""
     distinct = {json.dumps(_without_numbers(each.settings)): each for each in variants}
     problems, tasks, resolved = Problems(), set(), []
     for variant in distinct.values():
         config = variant.repeats[0][0]
         with problems.gathering():
-            prepared = prepare(config, dataset := datasets.of(config))
+            config = with_start(config, out)
+            prepared = prepare(config, dataset := datasets.of(config), probe=probe)
             resolved.append(settings_of(make_plan(prepared, cores=1).config))
             tasks.add((prepared.preprocessor.head.task, tuple(dataset.targets)))
             if not prepared.is_validated:

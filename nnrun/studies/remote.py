@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import socket
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ from nnrun.studies.pool import Worker
 from nnrun.studies.trial import Trial, check_trial, run_trial
 
 # A worker's thread stands for one core. `fit.threads` asks for more.
-_CORES = 1
+CORES = 1
 
 _guard = threading.Lock()
 _idle: list[Worker] = []
@@ -45,9 +46,11 @@ def check(caller: str, trial: Trial, dataset: Dataset) -> InputError | RunError 
     """Returns its error, which Dask would log as a fault of the worker if it were raised."""
     try:
         with _engine_for(caller) as engine:
-            check_trial(trial, dataset, _CORES, engine)
+            check_trial(trial, dataset, CORES, engine)
     except (InputError, RunError) as error:
         return error
+    except OSError as error:
+        return RunError(_own_failure(error))
     return None
 
 
@@ -55,11 +58,19 @@ def train(
     caller: str, trial: Trial, leftover: Parcel | None, dataset: Dataset
 ) -> tuple[Parcel | None, str | None]:
     """The run's folder and its error."""
-    with tempfile.TemporaryDirectory(prefix="nnrun-") as scratch, _engine_for(caller) as engine:
-        trial = replace(trial, out=Path(scratch))
-        path = leftover.unpack(trial.home / leftover.name) if leftover else None
-        ending = run_trial(trial, dataset, path, _CORES, engine)
-        return Parcel.of(ending.path) if ending.path else None, ending.error
+    try:
+        with tempfile.TemporaryDirectory(prefix="nnrun-") as scratch, _engine_for(caller) as engine:
+            trial = replace(trial, out=Path(scratch))
+            path = leftover.unpack(trial.home / leftover.name) if leftover else None
+            ending = run_trial(trial, dataset, path, CORES, engine)
+            return Parcel.of(ending.path) if ending.path else None, ending.error
+    except OSError as error:
+        return None, _own_failure(error)
+
+
+def _own_failure(error: OSError) -> str:
+    """Raised, it would look to the caller like a broken connection."""
+    return f"The worker on {socket.gethostname()} failed: {error}. Check its disk and its limits."
 
 
 def release(caller: str) -> None:

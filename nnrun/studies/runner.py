@@ -85,6 +85,7 @@ class Runner:
         self._waiting: deque[tuple[Trial, Dataset]] = deque()
         self._under_way: dict[Future[Ending], Trial] = {}
         self._outcomes: dict[str, Outcome | None] = {}
+        self._has_told_of_versions = False
 
     def check(self, trials: Iterable[tuple[Trial, Dataset]]) -> None:
         """Have Keras build the models that have no finished run, and raise all their problems."""
@@ -144,7 +145,15 @@ class Runner:
             for run in runs_below(trial.home, 1):
                 with suppress(InputError):  # a damaged run is trained again
                     by_trial.setdefault(run.record.trial, []).append(run.path)
-        return [*map(RunFolder, self._earlier[trial.home].get(trial.id, ()))]
+        runs = [*map(RunFolder, self._earlier[trial.home].get(trial.id, ()))]
+        current = [run for run in runs if self._executor.trains_with(run.record.versions)]
+        if runs and not current and not self._has_told_of_versions:
+            self._has_told_of_versions = True
+            self._observer.note(
+                "Trials that another version of nnrun, Python or a library trained are trained "
+                "again, so that all can be compared."
+            )
+        return current
 
     def _earlier_run(self, trial: Trial, *statuses: str) -> RunFolder | None:
         for run in self._earlier_runs(trial):

@@ -9,8 +9,9 @@ from typing import Any
 
 from nnrun.config.loading import dump_config
 from nnrun.data.examples import Dataset, fingerprint
+from nnrun.engine.client import Engine
 from nnrun.errors import InputError
-from nnrun.files import write_text
+from nnrun.files import replacing, write_text
 from nnrun.report import study_plots
 from nnrun.runs import studies
 from nnrun.runs.studies import Standing, StudyFolder, StudyRecord
@@ -22,23 +23,31 @@ from nnrun.studies.runner import Outcome, Runner, StudyObserver
 from nnrun.studies.study_tables import write_leaderboard, write_trials
 from nnrun.studies.trial import Trial
 from nnrun.studies.variants import Design, Variant
+from nnrun.training.experiment import prober
+from nnrun.training.start import with_start
 
 
 def sweep(
-    design: Design, executor: Executor, observer: StudyObserver, out: Path, fail_fast: bool = False
+    design: Design,
+    executor: Executor,
+    engine: Engine,
+    observer: StudyObserver,
+    out: Path,
+    fail_fast: bool = False,
 ) -> StudyFolder:
     """Bad input raises `InputError` before anything is written."""
     datasets = Datasets(observer.downloading)
-    task = survey(design.variants, datasets)
+    task = survey(design.variants, datasets, prober(engine, executor.cores), out)
     metric = ranking.choose_metric(
         design.metric, design.metric_place, task.name, task.targets, task.is_one_loss
     )
 
     def trials_of(variant: Variant, rule: MedianRule | None = None) -> list[tuple[Trial, Dataset]]:
-        data = datasets.of(variant.repeats[0][0])
+        repeats = [(with_start(config, out), overrides) for config, overrides in variant.repeats]
+        data = datasets.of(repeats[0][0])
         return [
             (Trial(config, out, overrides, variant.settings, data.fingerprint, pruning=rule), data)
-            for config, overrides in variant.repeats
+            for config, overrides in repeats
         ]
 
     runner = Runner(executor, observer, fail_fast)
@@ -95,6 +104,9 @@ def _write_up(study: StudyFolder, design: Design, metric: str, groups: list[list
         record.verdict = _verdict(record, [each for _, group in standings for each in group])
         best = next(each for each in outcomes if each.entry(study).run == winner.run)
         write_text(study.path / studies.BEST_CONFIG, dump_config(best.trial.config, study.path))
+        for name, content in best.trial.config.files.items():
+            with replacing(study.path / name) as partial:
+                partial.write_bytes(content)
         write_leaderboard(record, study.path / studies.LEADERBOARD)
         study_plots.plot_settings(record, study.path / studies.SETTINGS_PLOT)
     elif complete:

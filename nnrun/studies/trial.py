@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from nnrun.config.schema import Config
 from nnrun.data.examples import Dataset, fingerprint
 from nnrun.data.splits import Split
@@ -18,7 +20,7 @@ from nnrun.runs import folder
 from nnrun.runs.folder import RunFolder
 from nnrun.studies.folds import Fold
 from nnrun.studies.pruning import MedianRule
-from nnrun.training.experiment import portable_settings, set_up
+from nnrun.training.experiment import portable_settings, prober, set_up
 from nnrun.training.observer import Observer, Pruned
 from nnrun.training.prepare import prepare
 from nnrun.training.resume import take_up
@@ -43,7 +45,9 @@ class Trial:
         settings = portable_settings(self.config)
         del settings["name"], settings["fit"]["verbose"]
         fold = f"{self.fold.number} of {self.fold.plan.method}" if self.fold else None
-        return fingerprint(json.dumps(settings, sort_keys=True), self.data_fingerprint, fold)
+        files = (np.frombuffer(each, np.uint8) for _, each in sorted(self.config.files.items()))
+        text = json.dumps(settings, sort_keys=True)
+        return fingerprint(text, self.data_fingerprint, fold, *files)
 
     @property
     def home(self) -> Path:
@@ -84,7 +88,8 @@ class _Watcher(Observer):
 
 def check_trial(trial: Trial, dataset: Dataset, cores: int, engine: Engine) -> None:
     """Raises what only Keras can find wrong with the trial's model."""
-    set_up(prepare(trial.config, dataset, trial.split()), engine, cores, only_check=True)
+    prepared = prepare(trial.config, dataset, trial.split(), probe=prober(engine, cores))
+    set_up(prepared, engine, cores, only_check=True)
 
 
 def run_trial(
@@ -120,14 +125,14 @@ def _finished(
     options: TrainOptions,
     observer: Observer,
 ) -> bool:
-    """As `resume`, but on the data and split in hand, which a fold or a remote worker needs."""
+    """As `resume`, but on the data in hand, which a remote worker needs."""
     try:
         with run.held():
             if run.record.status == "complete":  # by another sweep, since this one looked
                 observer.started(run)
                 return True
             config = trial.config.changed("fit", threads=run.record.settings["fit"]["threads"])
-            take_up(run, config, dataset, engine, options, observer, trial.split())
+            take_up(run, config, dataset, engine, options, observer)
     except InputError:  # it is damaged or taken, and a new run will do as well
         return False
     return True

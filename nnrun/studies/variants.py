@@ -8,7 +8,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -70,9 +70,7 @@ class Design:
         draft = self.base
         for key in sorted(point, key=lambda key: key.count(".")):  # a whole before its parts
             value, origin = point[key]
-            draft = draft.with_overrides({key: value}, origin.label)
-            if key.startswith("dataset"):  # a path is relative to the file that names it
-                draft.origins[tuple(key.split("."))] = origin
+            draft = draft.with_overrides({key: value}, origin.label, origin.folder)
         wholes = tuple(f"{key}." for key in point)
         if parts := {key: value for key, value in self.fixed.items() if key.startswith(wholes)}:
             draft = draft.with_overrides(parts)
@@ -128,7 +126,7 @@ def design_sweep(
         message = "There is nothing to vary. Add --grid KEY=A,B,C, --seeds N or a `sweep` section."
         raise refusal(origins.place(()), message)
 
-    base = Draft({key: value for key, value in draft.data.items() if key != "sweep"}, origins)
+    base = replace(draft, data={key: value for key, value in draft.data.items() if key != "sweep"})
     metric_place = "--metric" if metric else origins.place(("sweep", "metric"))
     design = Design(base, fixed, repeats, metric or sweep.metric, metric_place, search)
     problems = Problems()

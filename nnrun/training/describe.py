@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from pathlib import Path
 
+import numpy as np
+
 from nnrun.data.examples import fingerprint
 from nnrun.preprocess.prepared import Prepared
+from nnrun.preprocess.seen import TRAINED, VALIDATED, Seen
 from nnrun.runs.record import ColumnSummary, DataSummary
 from nnrun.wording import counted
 
@@ -14,7 +17,7 @@ def describe_data(prepared: Prepared) -> DataSummary:
     preprocessor, dataset, parts = prepared.preprocessor, prepared.dataset, prepared.parts
     head, (first, *others) = preprocessor.head, preprocessor.encoders
     truths = {name: part.truth for name, part in parts.items()}
-    notes = [*dataset.notes, *prepared.columns.notes]
+    notes = [*dataset.notes, *prepared.columns.notes, *prepared.notes]
     if count := prepared.rows_without_target:
         notes.append(f"Left out {counted(count, 'row')} whose target is missing or infinite.")
     notes += head.notes(dataset, truths)
@@ -49,6 +52,16 @@ def row_fingerprints(prepared: Prepared) -> dict[str, str]:
         for name, part in parts.items()
         if name != "train"
     }
+
+
+def seen_rows(prepared: Prepared, folds: np.ndarray | None) -> Seen:
+    """With those of the run that it starts from."""
+    roles = {"train": TRAINED if folds is None else folds, "validation": VALIDATED}
+    own = [
+        Seen.of(part.inputs, roles[name]) for name, part in prepared.parts.items() if name in roles
+    ]
+    earlier = prepared.origin and prepared.origin.seen
+    return Seen.joined([earlier, *own] if earlier else own)
 
 
 def _split_method(prepared: Prepared) -> str:

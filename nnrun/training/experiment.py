@@ -7,20 +7,22 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
+from pathlib import Path
 from platform import python_version
 from typing import Any
 
 from nnrun.config.loading import settings_of
 from nnrun.config.schema import Config
+from nnrun.data.examples import fingerprint
 from nnrun.engine.client import Engine
-from nnrun.engine.jobs import NetworkFacts, OtherThreadsNeeded, TrainJob
-from nnrun.errors import InputError, Problem
+from nnrun.engine.jobs import NetworkFacts, OtherThreadsNeeded, Sketch, TrainJob, Traits
 from nnrun.limits import available_cores
 from nnrun.preprocess.prepared import Prepared
 from nnrun.runs.decisions import UNDECIDED, Decisions
 from nnrun.runs.record import LayerSummary, RunRecord
 from nnrun.training.describe import describe_data, row_fingerprints
 from nnrun.training.plan import make_plan
+from nnrun.training.prepare import placed_in
 
 _ROWS_FOR_CHECKING = 20_000
 
@@ -33,6 +35,8 @@ class Experiment:
     decisions: Decisions
 
     def record(self, **fields: Any) -> RunRecord:
+        data = describe_data(self.prepared)
+        data.notes += self.facts.notes
         return RunRecord(
             name=self.prepared.config.name,
             created=datetime.now(UTC).isoformat(timespec="microseconds"),
@@ -40,7 +44,7 @@ class Experiment:
             fingerprint=self.prepared.dataset.fingerprint,
             row_fingerprints=row_fingerprints(self.prepared),
             versions=versions(),
-            data=describe_data(self.prepared),
+            data=data,
             layers=[LayerSummary(**vars(layer)) for layer in self.facts.layers],
             parameters=self.facts.parameters,
             values_per_row=self.facts.values_per_row,
@@ -51,15 +55,24 @@ class Experiment:
 @cache
 def versions() -> dict[str, str]:
     packages = ("nnrun", "tensorflow", "keras", "numpy")
-    return {"python": python_version()} | {name: version(name) for name in packages}
+    # Between two releases, a checkout's defaults can change under one version number.
+    source = fingerprint(*sorted(Path(__file__).parents[1].rglob("*.py")))[:8]
+    found = {"python": python_version()} | {name: version(name) for name in packages}
+    return found | {"nnrun": f"{found['nnrun']}+{source}"}
 
 
 def portable_settings(config: Config) -> dict[str, Any]:
     """The settings without where the data lies, since its fingerprint says which data it is."""
     settings = settings_of(config)
+    if settings.get("model", {}).pop("weights", None) and not settings["model"]:
+        del settings["model"]
     for key in ("path", "test_path", "url"):
         settings["dataset"].pop(key, None)
     return settings
+
+
+def prober(engine: Engine, cores: int | None = None) -> Callable[[Sketch], Traits]:
+    return lambda sketch: engine.probe(replace(sketch, cores=cores or available_cores()))
 
 
 def set_up(
@@ -79,15 +92,12 @@ def set_up(
     job = _sampled(plan.job) if only_check else plan.job
     if meanwhile:
         meanwhile()
-    try:
+    with placed_in(plan.config):
         try:
             facts = engine.set_up(job)
         except OtherThreadsNeeded as needed:
             engine.close()
             facts = engine.set_up(replace(job, fit=replace(job.fit, threads=needed.args[0])))
-    except InputError as error:
-        placed = (Problem(plan.config.place(each.place), each.message) for each in error.problems)
-        raise InputError(*placed) from error
     resolved = plan.config.changed("fit", threads=facts.threads)
     return Experiment(replace(prepared, config=resolved), facts, plan.decisions)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from nnrun.config.keras_specs import catalogue
 from nnrun.config.schema import Config, KerasSpec
-from nnrun.engine.jobs import FitPlan, Rows, TrainJob
+from nnrun.engine.jobs import FitPlan, Rows, Start, TrainJob
 from nnrun.errors import Problems, refusal
 from nnrun.heads.base import Head
 from nnrun.models import choose_model
@@ -35,20 +35,25 @@ class Plan:
 def make_plan(prepared: Prepared, cores: int, earlier: Decisions = UNDECIDED) -> Plan:
     model, head = choose_model(prepared.config, prepared.dataset), prepared.preprocessor.head
     config, train, problems = model.complete(prepared), prepared.parts["train"], Problems()
+    is_begun = earlier.data is not None
     with problems.gathering():
-        loss, objective = head.objective(config, model.output(config), train.truth)
+        output = replace(model.output(config, prepared.traits), is_settled=is_begun)
+        loss, objective = head.objective(config, output, train.truth)
     with problems.gathering():
         by_class = head.row_weights(config, train.truth)
     _check_names(config, head, problems)
     problems.raise_any()
 
-    config = _resolve_fit(config.changed("fit", loss=loss), model, prepared)
+    config = _resolve_fit(config.changed("fit", loss=loss), model, prepared, is_begun)
     blueprint = model.blueprint(config, prepared, earlier)
     parts = {name: Rows(p.inputs, p.truth, p.weights) for name, p in prepared.parts.items()}
     training = parts["train"]
     if by_class is not None:  # as in Keras, these do not weigh on validation
         weights = by_class if train.weights is None else by_class * train.weights
         training = replace(training, weights=weights)
+    start = None
+    if origin := prepared.origin:
+        start = Start(origin.model, origin.code, head == origin.facts.preprocessor.head)
     job = TrainJob(
         seed=config.seed,
         design=blueprint.design,
@@ -58,6 +63,9 @@ def make_plan(prepared: Prepared, cores: int, earlier: Decisions = UNDECIDED) ->
         parts=parts,
         rescalings=prepared.preprocessor.rescalings,
         cores=cores,
+        code=config.code,
+        start=start,
+        is_begun=is_begun,
     )
     decisions = Decisions(
         vars(prepared.split),
@@ -68,17 +76,24 @@ def make_plan(prepared: Prepared, cores: int, earlier: Decisions = UNDECIDED) ->
     return Plan(config, model.arrange(job, blueprint), decisions)
 
 
-def _resolve_fit(config: Config, model: Model, prepared: Prepared) -> Config:
+def _resolve_fit(config: Config, model: Model, prepared: Prepared, is_begun: bool) -> Config:
     fit, rows = config.fit, len(prepared.split.train)
     metrics = [{"type": name} for name in prepared.preprocessor.head.FOLLOWED]
     given = {name: value for name, value in fit if value is not None}
-    settings: dict[str, Any] = model.defaults(prepared) | {"metrics": metrics} | given
+    defaults = model.defaults(prepared)
+    settings: dict[str, Any] = defaults | {"metrics": metrics} | given
+    if fit.optimizer and not is_begun:  # the model's own arguments suit any optimizer
+        settings["optimizer"] = defaults["optimizer"] | fit.optimizer
     if fit.learning_rate is None and fit.optimizer and fit.optimizer["type"] != "Adam":
         settings["learning_rate"] = catalogue()["learning_rates"][fit.optimizer["type"]]
     # A stack that is given its epochs runs them all, as in Keras.
     runs_all_epochs = fit.epochs and not model.always_stops_early
     if fit.callbacks is None and (runs_all_epochs or not prepared.is_validated):
         settings["callbacks"] = []
+    if fit.callbacks is None and isinstance(fit.learning_rate, dict):
+        settings["callbacks"] = [
+            c for c in settings["callbacks"] if c["type"] != "ReduceLROnPlateau"
+        ]
     settings["callbacks"] = [
         {"type": spec["type"]} | _CALLBACK_DEFAULTS.get(spec["type"], {}) | spec
         for spec in settings["callbacks"]

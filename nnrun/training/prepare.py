@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,49 +15,82 @@ from nnrun.data.splits import DEFAULT_SHARE, Split, Splitter, column_for
 from nnrun.data.table import diagnosing_tables
 from nnrun.encoders import ENCODERS
 from nnrun.encoders.base import Encoded, Material
-from nnrun.errors import Problems, refusal
+from nnrun.engine.jobs import Sketch, Traits
+from nnrun.errors import InputError, Problem, Problems, refusal
 from nnrun.heads import HEADS
-from nnrun.heads.base import Head
-from nnrun.models import choose_model
+from nnrun.heads.base import Head, Output
+from nnrun.models import choose_model, readers
 from nnrun.models.base import Model
 from nnrun.preprocess.choose_columns import Columns, choose_columns, recorded_columns
+from nnrun.preprocess.origin import Origin
 from nnrun.preprocess.prepared import Part, Prepared
 from nnrun.preprocess.preprocessor import Preprocessor
 from nnrun.runs.decisions import UNDECIDED, Decisions
 from nnrun.tables.columns import infer_type, parse_numbers
 from nnrun.tables.raw import RawTable
 from nnrun.tables.selection import infer_task
+from nnrun.training import inherit
 
 
 def prepare(
-    config: Config, dataset: Dataset, split: Split | None = None, earlier: Decisions = UNDECIDED
+    config: Config,
+    dataset: Dataset,
+    split: Split | None = None,
+    earlier: Decisions = UNDECIDED,
+    probe: Callable[[Sketch], Traits] | None = None,
 ) -> Prepared:
-    """A cross-validation gives its own `split`. What an `earlier` process decided stands."""
+    """A cross-validation gives its own `split`. What an `earlier` process decided stands.
+
+    The network is built for the shapes of the inputs, but may want them, or the target, in
+    another way. So it is tried with `probe`, and if need be the rows are prepared once more.
+    """
+    model, origin = choose_model(config, dataset), Origin.of(config)
+    if origin:
+        config, dataset = inherit.with_task(config, dataset, origin)
+    given = Split(**earlier.rows) if earlier.rows else split
+    attempt = partial(_prepare, config, dataset, model, given, earlier, origin)
     with diagnosing_tables(config):
-        return _prepare(config, dataset, Split(**earlier.rows) if earlier.rows else split, earlier)
+        prepared = attempt(Traits())
+        if (sketch := model.sketch(prepared)) and probe:
+            with placed_in(config):
+                traits = probe(sketch)
+            output = model.output(config, traits)
+            is_unchanged = _resolve(config, dataset, model, output, origin)[0] == prepared.config
+            is_unchanged &= not (traits.readers or origin)
+            prepared = replace(prepared, traits=traits) if is_unchanged else attempt(traits)
+    if not origin:
+        return prepared
+    return inherit.without_seen_rows(prepared, origin, is_fold=split is not None)
 
 
-def _prepare(config: Config, dataset: Dataset, split: Split | None, earlier: Decisions) -> Prepared:
-    model = choose_model(config, dataset)
-    output = model.output(config)
-    if not dataset.task and len(dataset.targets) == 1 and output.activation == "softmax":
-        dataset = replace(dataset, task="classification")
-    task = dataset.task or infer_task(dataset.pool.table, *dataset.targets)
+def _prepare(
+    config: Config,
+    dataset: Dataset,
+    model: Model,
+    split: Split | None,
+    earlier: Decisions,
+    origin: Origin | None,
+    traits: Traits,
+) -> Prepared:
+    output = model.output(config, traits)
+    config, dataset, task = _resolve(config, dataset, model, output, origin)
     target = HEADS[task].read(config, dataset)
     if not target.is_known.any():
         message = "The target is empty in every row. Choose another column."
         raise refusal(config.place("dataset.target"), message)
-    config = model.resolve(HEADS[task].resolve(_resolve(config, dataset, model, task), output))
+    if not earlier.data:
+        config = readers.with_scale(config, traits)
 
     splitter = Splitter.of(config, dataset.pool.table, target.strata)
     sizes = config.split.test or 0, config.split.validation or 0
     split = split or splitter.split(np.flatnonzero(target.is_known), *sizes)
     stored = earlier.preprocessing and Preprocessor.model_validate(earlier.preprocessing)
-    head: Head
-    if stored:
-        head, truth = stored.head, stored.head.truth(dataset.pool.table)
-    else:
-        head, truth = target.fit(config, split)
+    head: Head | None = stored.head if stored else None
+    if origin and not head:
+        head = inherit.kept_head(config, dataset, task, output, origin)
+    head, truth = (head, head.truth(dataset.pool.table)) if head else target.fit(config, split)
+    if origin and not stored:
+        stored = inherit.inherited(config, dataset, head, origin)
     rows = {
         name: (dataset.pool.take(positions), truth[positions])
         for name, positions in vars(split).items()
@@ -67,8 +103,8 @@ def _prepare(config: Config, dataset: Dataset, split: Split | None, earlier: Dec
 
     training, encoded = rows["train"][0], None
     table = dataset.derivation.derive(training.table) if dataset.derivation else training.table
-    if earlier.data:
-        columns = recorded_columns(earlier.data, None if stored else table)
+    if recorded := earlier.data or (origin and origin.facts.data):
+        columns = recorded_columns(recorded, None if stored else table)
     else:
         columns = choose_columns(config, dataset, table, rows["train"][1], head)
     if not (preprocessor := stored):
@@ -76,7 +112,10 @@ def _prepare(config: Config, dataset: Dataset, split: Split | None, earlier: Dec
         material = Material(
             config, training, columns.types, count, model.marks_filled, dataset.derivation
         )
-        preprocessor, encoded = _fit(material, model, head, columns)
+        if not earlier.data:
+            raw, images = readers.raw_inputs(config, traits), readers.image_inputs(traits)
+            material = replace(material, raw=raw, images=images)
+        preprocessor, encoded = _fit(material, traits, head, columns)
 
     parts, problems = {}, Problems()
     for name, (examples, truth) in rows.items():
@@ -100,21 +139,40 @@ def _prepare(config: Config, dataset: Dataset, split: Split | None, earlier: Dec
         parts,
         without_target,
         is_out_of_fold,
+        traits,
+        origin,
     )
 
 
-def _resolve(config: Config, dataset: Dataset, model: Model, task: str) -> Config:
-    split = config.split
+def _resolve(
+    config: Config, dataset: Dataset, model: Model, output: Output, origin: Origin | None
+) -> tuple[Config, Dataset, str]:
+    """With the task, and the defaults of the split and of that task."""
+    if not dataset.task and len(dataset.targets) == 1 and output.activation == "softmax":
+        dataset = replace(dataset, task="classification")
+    task, split = dataset.task or infer_task(dataset.pool.table, *dataset.targets), config.split
     # Out of fold, ordered rows would be validated by a model that has seen their future.
-    validation = 0 if model.validates_itself and not split.is_ordered else DEFAULT_SHARE
+    needs_rows = split.is_ordered or (origin and "validation" in origin.facts.data.rows)
+    validation = 0 if model.validates_itself and not needs_rows else DEFAULT_SHARE
     config = config.changed(
         "split",
         test=0 if dataset.test else DEFAULT_SHARE if split.test is None else split.test,
         validation=validation if split.validation is None else split.validation,
         seed=config.seed if split.seed is None else split.seed,
     )
-    has_task = isinstance(config.dataset, Table | Arrays)
-    return config.changed("dataset", task=task) if has_task else config
+    if isinstance(config.dataset, Table | Arrays):
+        config = config.changed("dataset", task=task)
+    return HEADS[task].resolve(config, output), dataset, task
+
+
+@contextmanager
+def placed_in(config: Config) -> Iterator[None]:
+    """The engine names a problem by its bare key."""
+    try:
+        yield
+    except InputError as error:
+        placed = (Problem(config.place(each.place), each.message) for each in error.problems)
+        raise InputError(*placed) from error
 
 
 def _own_test_rows(config: Config, test: Examples, head: Head) -> tuple[Examples, np.ndarray]:
@@ -126,7 +184,7 @@ def _own_test_rows(config: Config, test: Examples, head: Head) -> tuple[Examples
 
 
 def _fit(
-    material: Material, model: Model, head: Head, columns: Columns
+    material: Material, traits: Traits, head: Head, columns: Columns
 ) -> tuple[Preprocessor, list[Encoded]]:
     """Also the training rows, as each encoder has encoded them."""
     encoders, encoded = zip(
@@ -137,7 +195,7 @@ def _fit(
         "encoders": encoders,
         "head": head,
         "ids": columns.ids,
-        "tokens": model.tokens(material.config, encoders),
+        "tokens": readers.tokens(material.config, traits, encoders),
         # A later file may well have another separator or sheet, which the reader can see.
         "reading": replace(options.for_later_files(), separator=None, sheet=None),
         "target_array": source.target if isinstance(source, Arrays) else "y",

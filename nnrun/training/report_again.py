@@ -19,19 +19,21 @@ from nnrun.report.verdict import judge, terminal_lines
 from nnrun.runs import folder
 from nnrun.runs.folder import RunFolder, damaged
 from nnrun.training.observer import SILENT, Observer
+from nnrun.training.reload import prepare_again, reload_experiment
 from nnrun.training.reporter import Reporter
-from nnrun.training.resume import prepare_again, reload_experiment
 
 
-def report_again(run: RunFolder, engine: Engine, observer: Observer = SILENT) -> list[str]:
+def report_again(
+    run: RunFolder, engine: Engine, observer: Observer = SILENT, allow_code: bool = False
+) -> list[str]:
     """Write the plots and the page, and return the verdict's lines."""
     run.require_complete()
     try:
-        prepared, _ = prepare_again(run, *reload_experiment(run, observer))
+        prepared, _ = prepare_again(run, *reload_experiment(run, observer, allow_code=True))
     except (InputError, RunError) as error:
         observer.note(str(error))
         return _from_the_folder(run, observer)
-    reporter, predictor = Reporter(prepared), open_predictor(run, engine)
+    reporter, predictor = Reporter(prepared), open_predictor(run, engine, allow_code=allow_code)
     predicted = {
         name: predictor.predict_encoded(part.inputs)
         for name, part in prepared.parts.items()

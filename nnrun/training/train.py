@@ -26,10 +26,12 @@ from nnrun.preprocess.prepared import Prepared
 from nnrun.runs import OUTPUTS, folder
 from nnrun.runs.folder import Metrics, RunFolder, new_folder
 from nnrun.tables.writing import write_tables
-from nnrun.training.experiment import Experiment, set_up
+from nnrun.training.describe import seen_rows
+from nnrun.training.experiment import Experiment, prober, set_up
 from nnrun.training.observer import SILENT, Observer, Pruned
 from nnrun.training.prepare import prepare
 from nnrun.training.reporter import Reporter, warm_up
+from nnrun.training.start import with_start
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ class TrainOptions:
     """Without it, the ONNX copy waits for the first prediction."""
     cores: int | None = None
     trial: str | None = None
+    allow_code: bool = False
+    """For a stored run. A config has been allowed its code, or refused, when it was loaded."""
     started: float = field(default_factory=time.perf_counter)
 
 
@@ -67,9 +71,12 @@ def train(
 ) -> RunFolder:
     """Bad input raises `InputError` before anything is written."""
     engine.start()
-    dataset = dataset or load_dataset(config, observer.downloading)
+    if not dataset:  # or else a study has done both
+        config = with_start(config, options.out)
+        dataset = load_dataset(config, observer.downloading)
+    prepared = prepare(config, dataset, split, probe=prober(engine, options.cores))
     meanwhile = warm_up if options.report else None
-    experiment = set_up(prepare(config, dataset, split), engine, options.cores, meanwhile=meanwhile)
+    experiment = set_up(prepared, engine, options.cores, meanwhile=meanwhile)
     run = create_run(experiment, options)
     with run.held():
         finish(run, experiment, engine, options, observer)
@@ -80,7 +87,9 @@ def create_run(experiment: Experiment, options: TrainOptions) -> RunFolder:
     config = experiment.prepared.config
     path = new_folder(options.out / config.name)
     record = experiment.record(overrides=options.overrides, trial=options.trial)
-    return RunFolder.create(path, record, dump_config(config, path), experiment.decisions.files())
+    seen = seen_rows(experiment.prepared, experiment.decisions.folds)
+    files = experiment.decisions.files() | config.files | {folder.SEEN: seen.content()}
+    return RunFolder.create(path, record, dump_config(config, path), files)
 
 
 def finish(
@@ -95,6 +104,7 @@ def finish(
         observer.started(run)
         reporter = Reporter(experiment.prepared) if options.report else None
         fitted = _fit(run, experiment, engine, observer)
+        _pin_the_end(run, experiment.prepared.config, fitted)
         verdict = _keep(run, experiment.prepared, fitted, engine, options, reporter, observer)
         seconds = {"fit": fitted.seconds, "total": time.perf_counter() - options.started}
         run.update(status="complete", seconds={k: round(v, 3) for k, v in seconds.items()})
@@ -118,6 +128,18 @@ def _fit(run: RunFolder, experiment: Experiment, engine: Engine, observer: Obser
         return engine.fit(run.path / folder.CHECKPOINT, on_event)
 
 
+def _pin_the_end(run: RunFolder, config: Config, fitted: Fitted) -> None:
+    """A time limit would end another run elsewhere, so the config gets the step instead."""
+    if config.fit.time_limit is None:
+        return
+    steps = fitted.steps_in_time or config.fit.max_steps
+    pinned = config.changed("fit", time_limit=None, max_steps=steps)
+    write_text(run.path / folder.CONFIG, dump_config(pinned, run.path))
+    fit = run.record.settings["fit"] | ({"max_steps": steps} if steps else {})
+    changes = {"settings": run.record.settings | {"fit": fit}}
+    run.record = run.record.model_copy(update=changes | {"out_of_time": bool(fitted.steps_in_time)})
+
+
 def _keep(
     run: RunFolder,
     prepared: Prepared,
@@ -133,8 +155,10 @@ def _keep(
     sample = sample_rows(prepared.parts[held_out].inputs)
     background = ThreadPoolExecutor(1)
     saved = background.submit(engine.save, run.path / folder.MODEL)
+    # Later, a network with code of its own could not be converted without running that again.
+    converts = options.onnx or bool(prepared.config.model and prepared.config.code)
     network = background.submit(
-        keep_onnx_copy, run, prepared.preprocessor, sample, engine, options.onnx
+        keep_onnx_copy, run, prepared.preprocessor, sample, engine, converts
     )
     background.shutdown(wait=False)
 

@@ -1,5 +1,6 @@
 """From the same weights and batches, the compiled loop ends where Keras's own `fit` does."""
 
+import itertools
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -7,15 +8,23 @@ import keras
 import numpy as np
 import pytest
 
-from nnrun.engine import trainer
+from nnrun.engine import deadline, loop, own_code, tasks, trainer, transfer
 from nnrun.engine.checkpoint import Checkpoint
-from nnrun.engine.jobs import EpochDone, FitPlan, Objective, Rows, StackDesign, TrainJob
+from nnrun.engine.jobs import (
+    EpochDone,
+    FitPlan,
+    Objective,
+    PythonDesign,
+    Rows,
+    StackDesign,
+    TrainJob,
+)
 from nnrun.engine.objects import make
 from nnrun.engine.order import epoch_order, steps_per_epoch
 from nnrun.engine.sizing import size_up
-from nnrun.engine.stack import build_stack
 from nnrun.engine.trainer import Trainer
 from nnrun.inputs import Inputs
+from nnrun.scoring.metrics import SCORERS
 
 
 def spec(type, **arguments):
@@ -32,7 +41,82 @@ REGULARISED = spec(
     activity_regularizer=spec("L2", l2=0.01),
     kernel_constraint=spec("MaxNorm", max_value=0.8),
 )
+CODE = b"""
+import keras
+from keras import ops
+
+class Gate(keras.Layer):
+    def __init__(self, units, **options):
+        super().__init__(**options)
+        self.value, self.gate = keras.layers.Dense(units), keras.layers.Dense(units, "sigmoid")
+        self.dropout = keras.layers.Dropout(0.2)
+
+    def call(self, flow, training=False):
+        self.add_loss(0.01 * ops.mean(ops.square(self.gate(flow))))
+        return self.dropout(self.value(flow) * self.gate(flow), training=training)
+
+def pinball(y_true, y_pred, share=0.5):
+    error = ops.cast(y_true, "float32") - y_pred
+    return ops.mean(ops.maximum(share * error, (share - 1) * error), axis=-1)
+
+def by_number(y_true, y_pred):
+    return keras.losses.sparse_categorical_crossentropy(y_true, y_pred) ** 2
+
+def build(inputs, units, width):
+    shared = keras.layers.Dense(width, "tanh")
+    flow = shared(inputs["x"]) - shared(inputs["x"] ** 2)
+    return ops.softmax(keras.layers.Dense(units)(Gate(width)(flow)))
+"""
 CASES = {
+    "residual link": {
+        "layers": [
+            HIDDEN | {"name": "a"},
+            HIDDEN | {"name": "b"},
+            spec("Add", inputs=["a", "b"]),
+            SOFTMAX,
+        ]
+    },
+    "two inputs": {
+        "other": (5, 2),
+        "layers": [
+            HIDDEN | {"name": "a"},
+            spec("GRU", units=3, inputs=["other"], name="b"),
+            spec("Concatenate", inputs=["a", "b", "x"]),
+            SOFTMAX,
+        ],
+    },
+    "own layer and a loss on class numbers": {
+        "layers": [spec("mine.py:Gate", units=5), SOFTMAX],
+        "loss": spec("mine.py:by_number"),
+    },
+    "own loss and metric": {
+        "layers": [HIDDEN, spec("Dense", units=2)],
+        "classes": 0,
+        "weighted": True,
+        "loss": spec("mine.py:pinball", share=0.8),
+        "metrics": [spec("mine.py:pinball")],
+    },
+    "own network": {"python": PythonDesign("mine.py:build", {"width": 5}, 3)},
+    "earlier weights, partly frozen": {
+        "layers": [
+            HIDDEN,
+            spec("BatchNormalization", trainable=False),
+            HIDDEN | {"trainable": False},
+            SOFTMAX,
+        ],
+        "start": [
+            transfer.Saved("a", "Dense", [np.eye(4, 6), np.ones(6)]),
+            transfer.Saved("b", "BatchNormalization", [np.full(6, 0.5)] * 4),
+            transfer.Saved("c", "Dense", [np.tri(6) - 0.5, np.zeros(6)]),
+        ],
+    },
+    "metrics on logits": {
+        "layers": [HIDDEN, spec("Dense", units=1)],
+        "classes": 2,
+        "link": "sigmoid",
+        "loss": spec("BinaryCrossentropy", from_logits=True),
+        "metrics": [spec("Hinge"), spec("BinaryCrossentropy", from_logits=True, name="entropy")],
+    },
     "adam": {},
     "batch norm with adamw": {
         "layers": [HIDDEN, spec("BatchNormalization", momentum=0.5), SOFTMAX],
@@ -96,7 +180,7 @@ CASES = {
 
 
 def make_job(layers=(HIDDEN, SOFTMAX), classes=3, shape=(4,), weighted=False, **settings):
-    random = np.random.default_rng(0)
+    random, other = np.random.default_rng(0), settings.pop("other", None)
 
     def rows(count):
         inputs = random.normal(size=(count, *shape))
@@ -104,7 +188,8 @@ def make_job(layers=(HIDDEN, SOFTMAX), classes=3, shape=(4,), weighted=False, **
             inputs = random.integers(5, size=inputs.shape)
         truth = random.integers(classes, size=count) if classes else random.normal(size=(count, 2))
         weights = random.uniform(0, 2, count) if weighted else None
-        return Rows(Inputs(x=inputs.astype(np.float32)), truth, weights)
+        others = {"other": random.normal(size=(count, *other)).astype("f")} if other else {}
+        return Rows(Inputs(x=inputs.astype(np.float32), **others), truth, weights)
 
     class_weights = settings.pop("class_weights", None)
     loss = spec("SparseCategoricalCrossentropy")
@@ -113,16 +198,21 @@ def make_job(layers=(HIDDEN, SOFTMAX), classes=3, shape=(4,), weighted=False, **
     training = parts["train"]
     if class_weights is not None:
         training = replace(training, weights=class_weights[training.truth])
-    objective = Objective(layers[-1], (layers[-1]["units"],), "", classes=classes)
-    return TrainJob(
-        0, StackDesign([*layers]), objective, replace(plan, **settings), training, parts
+    objective = Objective(
+        layers[-1], (layers[-1]["units"],), "", settings.pop("link", None), classes
     )
+    design, start = settings.pop("python", StackDesign([*layers])), settings.pop("start", None)
+    return TrainJob(0, design, objective, replace(plan, **settings), training, parts, start=start)
 
 
 def build(job):
     keras.utils.clear_session(free_memory=False)
     keras.utils.set_random_seed(0)
-    return build_stack(job.design, job)
+    own_code.use({"mine.py": CODE})
+    network = tasks.build(job)
+    if job.start:
+        transfer.load_weights(network, job.start, has_same_head=True)
+    return network
 
 
 def fit_with_nnrun(job, network, folder, report=lambda _: None):
@@ -136,8 +226,10 @@ def fit_with_keras(job, class_weights):
     def columns(rows, chosen):
         is_one_hot = plan.loss["type"] == "CategoricalCrossentropy"
         truth = np.eye(job.objective.classes)[rows.truth] if is_one_hot else rows.truth
-        arrays = [rows.inputs["x"], truth] + ([] if rows.weights is None else [rows.weights])
-        return tuple(array[chosen] for array in arrays)
+        truth = truth[:, None] if job.objective.link == "sigmoid" else truth
+        arrays = [truth] + ([] if rows.weights is None else [rows.weights])
+        inputs = (*rows.inputs.take(chosen).values(),)
+        return inputs if inputs[1:] else inputs[0], *(array[chosen] for array in arrays)
 
     def batches():
         for epoch in range(plan.epochs + 1):
@@ -153,7 +245,7 @@ def fit_with_keras(job, class_weights):
     model.compile(
         make("optimizer", plan.optimizer | {"learning_rate": rate}),
         make("loss", plan.loss),
-        metrics=[m["type"] if m["type"].islower() else make("metric", m) for m in plan.metrics],
+        metrics=[m["type"] if m["type"] in SCORERS else make("metric", m) for m in plan.metrics],
     )
     shuffled = {"x": batches(), "steps_per_epoch": steps_per_epoch(plan, len(train))}
     in_order = {"x": train.inputs["x"], "y": train.truth, "batch_size": plan.batch_size}
@@ -193,6 +285,27 @@ def test_same_weights_and_history(case, tmp_path):
     for weight, other in zip(model.get_weights(), expected_model.get_weights(), strict=True):
         np.testing.assert_allclose(weight, other, rtol=1e-3, atol=2e-5)
     assert np.abs(model.get_weights()[0] - initial[0]).max() > 0.01
+
+
+@pytest.mark.parametrize("steps_per_epoch", [None, 30])
+def test_a_time_limit_ends_where_its_steps_do_and_where_keras_would(
+    steps_per_epoch, tmp_path, monkeypatch
+):
+    job = make_job(epochs=50, batch_size=2, steps_per_epoch=steps_per_epoch, time_limit=10)
+    clock = SimpleNamespace(perf_counter=itertools.count().__next__)  # a second at each look
+    monkeypatch.setattr(deadline, "time", clock)
+    monkeypatch.setattr(loop, "CALL_SECONDS", 0)  # after the first, a call is one step
+    timed = fit_with_nnrun(job, network := build(job), tmp_path)
+    assert 8 < timed.steps_in_time < 27 and clock.perf_counter() <= 11
+    assert not (tmp_path / "checkpoint.npz").exists()
+
+    plan = replace(job.fit, time_limit=None, max_steps=timed.steps_in_time)
+    counted = fit_with_nnrun(replace(job, fit=plan), build(job), tmp_path)
+    assert (counted.history, counted.steps_in_time) == (timed.history, None)
+    plan = replace(job.fit, epochs=1, steps_per_epoch=timed.steps_in_time)
+    expected, _ = fit_with_keras(replace(job, fit=plan), None)
+    for weight, other in zip(network.training.get_weights(), expected.get_weights(), strict=True):
+        np.testing.assert_allclose(weight, other, rtol=1e-3, atol=2e-5)
 
 
 def test_the_loop_is_traced_once_for_training_and_once_for_scoring(tmp_path):

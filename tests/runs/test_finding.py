@@ -1,10 +1,13 @@
 """A config's name stands for its newest run."""
 
+import errno
+import os
 import pickle
 
 import pytest
 
 import nnrun as api
+from nnrun.runs.folder import RunFolder
 
 
 @pytest.fixture
@@ -30,3 +33,19 @@ def test_a_run_that_has_predicted_can_be_pickled(two_runs, shop):
     run = api.load("shop")
     answers = run.predict(shop)
     assert pickle.loads(pickle.dumps(run)).predict(shop).equals(answers)
+
+
+def test_a_reader_who_cannot_write_sees_a_live_run_as_running(nnrun, shop, config, monkeypatch):
+    run = RunFolder(nnrun(f"train {config()} --set fit.epochs=1 --no-report --json").run)
+    run.update(status="running")
+    opened = os.open
+
+    def read_only(path, flags, *others, **options):  # file modes would not stop the superuser
+        if flags & (os.O_RDWR | os.O_WRONLY):
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return opened(path, flags, *others, **options)
+
+    with run.held():
+        monkeypatch.setattr(os, "open", read_only)
+        assert RunFolder(run.path).status == "running"
+    assert RunFolder(run.path).status == "interrupted"

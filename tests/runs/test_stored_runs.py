@@ -78,13 +78,26 @@ def test_an_interrupted_run_ends_as_it_would_have(nnrun):
 
 
 @pytest.mark.parametrize("command", ["sweep sweep.yaml", "crossval crossval.yaml --folds 2"])
-def test_a_study_is_shown_and_its_trials_are_reused(nnrun, command):
+def test_a_study_is_shown_and_its_trials_are_not_mixed_with_new_ones(nnrun, command):
     name = command.split()[0]
     (study,) = Path("outputs", name).glob(f"{name}-*")
     assert "Report:" in nnrun(f"report {study}").out
-    runs = sorted(Path().rglob("run.json"))
-    nnrun(command)
-    assert sorted(Path().rglob("run.json")) == runs
+    runs = {path: path.read_bytes() for path in Path().rglob("run.json")}
+    result = nnrun(f"{command} --json")
+    assert "another version of nnrun" in result.err
+    assert not any(line.get("reused") for line in result.lines)
+    assert all(path.read_bytes() == content for path, content in runs.items())
+
+
+@pytest.mark.parametrize("name", ["ensemble", "images"])
+def test_a_new_run_starts_from_one(nnrun, name):
+    (run,) = Path("outputs", name).iterdir()
+    settings = f"--set model.weights={run} --set fit.epochs=1 --set fit.learning_rate=0"
+    result = nnrun(f"train {run}/config.yaml {settings} --no-report --json")
+    assert "Loaded: " in result.err and "Not loaded" not in result.err
+    stored = json.loads((run / "metrics.json").read_text())
+    for part in stored:
+        assert result.json["metrics"][part] == pytest.approx(stored[part], rel=1e-3, abs=1e-5)
 
 
 def test_a_marker_that_an_old_model_learnt_as_a_value_stays_one(nnrun):

@@ -98,6 +98,35 @@ def test_a_cluster_survives_a_killed_worker(nnrun, spawn, shop, config, cluster)
     assert len(nnrun(f"predict {run} shop.csv").rows) == 200
 
 
+def test_code_and_earlier_weights_travel_to_a_cluster(nnrun, shop, config, cluster):
+    address, add_worker = cluster
+    add_worker()
+    nnrun(f"train {config()} --no-report")
+    Path("mine.py").write_text("def cubed(y, p):\n    return abs(y - p)[:, 0] ** 3\n")
+    file = config(
+        file="on.yaml", model={"weights": "shop"}, fit={"loss": "mine.py:cubed", "epochs": 2}
+    )
+    command = f"sweep {file} --grid fit.batch_size=16 --allow-code --json"
+    remote = nnrun(f"{command} --scheduler {address}")
+    assert (remote.run / "mine.py").read_text() == Path("mine.py").read_text()
+    again = nnrun(f"train {remote.run}/config.yaml --allow-code --no-report --json")
+    assert again.json["metrics"] == remote.json["metrics"]
+
+
+def test_a_workers_own_oserror_fails_one_trial(nnrun, shop, config, cluster):
+    import distributed
+
+    address, add_worker = cluster
+    add_worker()
+    with distributed.Client(address, set_as_default=False) as client:
+        client.wait_for_workers(1)
+        client.run(exec, "import tempfile; tempfile.tempdir = '/no/such/folder'", {})
+        result = nnrun(f"sweep {config()} --seeds 2 --scheduler {address} --json", status=1)
+        client.run(exec, "import tempfile; tempfile.tempdir = None", {})
+    assert [line["status"] for line in result.lines] == ["failed"] * 2
+    assert "/no/such/folder" in result.lines[0]["error"] and "is lost" not in result.err
+
+
 def test_a_killed_engine_costs_one_trial(nnrun, engine, shop, config, tmp_path):
     def kill():
         when(lambda: training_below(tmp_path))

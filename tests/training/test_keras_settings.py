@@ -1,5 +1,8 @@
 """Settings that Keras would take in silence and get wrong."""
 
+from pathlib import Path
+
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -34,3 +37,60 @@ def test_two_softmax_units_are_scored_for_the_positive_class(nnrun, shop, config
     assert last["precision"] == pytest.approx(last["true_positives"] / called_positive, abs=1e-4)
     assert last["recall"] == last["recall_1"] != last["recall_0"]
     assert last["precision"] != pytest.approx(last["accuracy"], abs=1e-3)
+
+
+def test_a_metric_without_a_direction_needs_a_mode(nnrun, shop, config):
+    stopper = {"type": "EarlyStopping", "monitor": "val_true_positives"}
+    file = config("sold", fit={"metrics": ["TruePositives"], "callbacks": [stopper]})
+    assert "`mode: max`" in nnrun(f"check {file}", status=2).err
+    nnrun(f"check {file} --set fit.callbacks.0.mode=max")
+
+
+def test_a_setting_changes_itself_alone(nnrun, shop, config):
+    def fit(file, *settings):
+        changes = " ".join(f"--set 'fit.{each}'" for each in settings)
+        return nnrun(f"check {file} {changes} --json").json["settings"]["fit"]
+
+    table = config(model=None, fit=None)
+    assert fit(table, "optimizer=adam") == fit(table)
+    assert fit(table, "optimizer=adamw")["optimizer"] == fit(table)["optimizer"] | {"type": "AdamW"}
+
+    np.savez("d.npz", x=np.arange(240.0).reshape(20, 4, 3), y=np.arange(20.0))
+    Path("steps.yaml").write_text("dataset: {type: arrays, path: d.npz}")
+    usual = fit("steps.yaml")
+    assert fit("steps.yaml", "epochs=7") == usual | {"epochs": 7}
+    schedule = "learning_rate={type: CosineDecay, initial_learning_rate: 0.01}"
+    assert fit("steps.yaml", schedule)["callbacks"] == usual["callbacks"][:1]
+
+
+def test_a_one_hot_target_of_a_regression_is_several_targets(nnrun):
+    codes = np.arange(90) % 3
+    np.savez("d.npz", x=np.eye(3)[codes] + 1, y=np.eye(3)[codes])
+    layers = "model: {layers: [{type: Dense, units: 3}]}\nfit: {epochs: 40, learning_rate: 0.05}"
+    Path("d.yaml").write_text(f"dataset: {{type: arrays, path: d.npz, task: regression}}\n{layers}")
+    nnrun("train d.yaml --no-report")
+    row = nnrun("predict d d.npz").rows[2]
+    for role in ("truth", "prediction"):
+        assert [float(row[f"{role}_y_{at}"]) for at in range(3)] == pytest.approx(
+            [0, 0, 1], abs=0.1
+        )
+
+
+@pytest.mark.parametrize("sections", [{}, {"model": None}])
+def test_a_time_limit_gives_a_complete_run_that_its_config_repeats(nnrun, shop, config, sections):
+    # Tracing alone takes longer, so this ends after the loop's first call, within an epoch.
+    file = config(fit={"epochs": 3, "batch_size": 4, "time_limit": 0.001}, **sections)
+    timed = nnrun(f"train {file} --json")
+    assert (timed.json["status"], timed.json["epochs"], timed.json["out_of_time"]) == (
+        "complete",
+        1,
+        True,
+    )
+    again = nnrun(f"train {timed.run}/config.yaml --no-report --json").json
+    assert again["metrics"] == timed.json["metrics"] and "out_of_time" not in again
+    assert "could not be loaded" not in nnrun(f"report {timed.run}").err
+
+    whole = nnrun(f"train {file} --set fit.time_limit=1000 --no-report --json")
+    assert whole.json["epochs"] == 3 and "time_limit" not in (whole.run / "config.yaml").read_text()
+    longer = nnrun(f"resume {timed.run} --epochs 3 --no-report --json")
+    assert longer.json["metrics"] == whole.json["metrics"] != again["metrics"]
