@@ -5,7 +5,10 @@ from __future__ import annotations
 import math
 import os
 import sys
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path, PurePosixPath
 
 from nnrun.errors import refusal
 
@@ -24,25 +27,29 @@ REQUEST_ROWS = 100_000
 # The working size of a batch of predictions, in numbers: 32 MB as float32.
 BATCH_VALUES = 8_000_000
 
-_CGROUP = Path("/sys/fs/cgroup")
+_CGROUP, _OWN_GROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
-def _cgroup(*files: str) -> list[int]:
-    """The numbers in a container's control files. Versions 1 and 2 name them differently."""
+def _cgroup(controller: str, *files: str) -> Iterator[list[int]]:
+    """The numbers in the control files of this process's group, and of each group above it."""
     try:
-        return [int(word) for name in files for word in (_CGROUP / name).read_text().split()]
-    except (OSError, ValueError):  # no such version, or its word for no limit
-        return []
+        entries = [line.split(":", 2) for line in _OWN_GROUPS.read_text().splitlines()]
+    except OSError:
+        entries = []
+    # Version 2 has one tree for all controllers, whose name is empty.
+    own = PurePosixPath(next((e[2] for e in entries if controller in e[1].split(",")), "/"))
+    for group in (own, *own.parents):
+        folder = _CGROUP / controller / group.relative_to("/")
+        with suppress(OSError, ValueError):  # no such version, or its word for no limit
+            yield [int(word) for name in files for word in (folder / name).read_text().split()]
 
 
 def available_cores() -> int:
     """The cores that this process may use, under a CPU mask or a container's quota."""
     has_affinity = hasattr(os, "sched_getaffinity")
     cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
-    match _cgroup("cpu.max") or _cgroup("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"):
-        case [quota, period] if quota > 0:
-            return min(cores, math.ceil(quota / period))
-    return cores
+    quotas = [*_cgroup("", "cpu.max"), *_cgroup("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")]
+    return min([cores, *(math.ceil(quota / period) for quota, period in quotas if quota > 0)])
 
 
 def memory_bytes() -> int:
@@ -50,7 +57,7 @@ def memory_bytes() -> int:
     import psutil
 
     caps = [psutil.virtual_memory().total]
-    caps += _cgroup("memory.max") or _cgroup("memory/memory.limit_in_bytes")
+    caps += chain(*_cgroup("", "memory.max"), *_cgroup("memory", "memory.limit_in_bytes"))
     if sys.platform != "win32":
         import resource
 

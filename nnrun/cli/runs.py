@@ -79,6 +79,10 @@ def _table(listed: Sequence[Listed], sort: str | None) -> str:
     from nnrun.wording import number
 
     chosen = [score_name(sort or "", listed) or "", "accuracy", "rmse"]
+    # Any other task is shown by its first score. Asking the heads would slow the listing.
+    chosen += [
+        n for e in listed for n in e.summary.get("metrics", {}).get("train", ()) if n != "loss"
+    ]
     overrides = [each.summary.get("overrides", {}) for each in listed]
     # What all runs were given tells none of them apart.
     common = [k for k, v in overrides[0].items() if all(o.get(k) == v for o in overrides)]

@@ -87,6 +87,7 @@ def model_view(record: RunRecord) -> Group:
         f"{rate['type'] if isinstance(rate, dict) else f'{rate:g}'}, batch {fit['batch_size']}, "
         f"{'up to ' if stops else ''}{counted(fit['epochs'], 'epoch')}"
         + (f", {fit['time_limit']:g} s at most" if "time_limit" in fit else "")
+        + (f", {counted(fit['max_steps'], 'step')} at most" if "max_steps" in fit else "")
     )
     if "model" not in record.settings:
         members = record.layers[-1].shape[0]

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from nnrun.config.keras_specs import catalogue, is_own
-from nnrun.config.schema import KerasSpec
 from nnrun.config.yaml_text import Key
 from nnrun.errors import suggest
+
+if TYPE_CHECKING:  # the engine, which reads this file too, would wait for pydantic
+    from nnrun.config.schema import KerasSpec
 
 _LAYERS: Key = ("model", "layers")
 
@@ -59,6 +62,7 @@ def input_problems(
     layers: Sequence[KerasSpec], shapes: Mapping[str, tuple[int, ...]]
 ) -> Iterator[tuple[Key, str]]:
     """Those that show only once the shapes of the data are known."""
+    yield from wiring_problems(layers, [*shapes])
     used = {source for each in sources(layers) for source in each}
     if "inputs" not in layers[0]:
         used |= {*joined_inputs(shapes)}
@@ -66,7 +70,7 @@ def input_problems(
         yield (
             (*_LAYERS, 0),
             f'No layer takes the input "{name}", of shape {shapes[name]}. Start a branch with '
-            f"`inputs: [{name}]`, or take it out of `dataset.inputs`.",
+            f"`inputs: [{name}]`, or leave it out of `dataset`.",
         )
 
 

@@ -16,7 +16,7 @@ from nnrun.limits import require_memory
 from nnrun.tables.categories import cased_keys, common_spellings
 from nnrun.tables.columns import MISSING_WORDS, infer_type, parse_categories, parse_numbers
 from nnrun.tables.diagnosis import diagnosing
-from nnrun.tables.parsing import AMOUNTS
+from nnrun.tables.parsing import AMOUNTS, NUMERIC
 from nnrun.tables.raw import RawTable, ReadOptions
 from nnrun.tables.reading import read_table
 from nnrun.tables.selection import candidate_type, infer_task
@@ -127,7 +127,7 @@ def _examine(config: Config, source: Table, options: ReadOptions) -> None:
                 infer_type(pool, name, kinds.get(name)) if is_chosen else candidate_type(pool, name)
             )
             for table in filter(None, (pool, test)):
-                if found.kind != "category" and table.find(name):
+                if found.kind in NUMERIC and table.find(name):
                     parse_numbers(table, name, found)
     problems.raise_any()
 

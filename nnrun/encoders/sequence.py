@@ -31,7 +31,9 @@ class SequenceEncoder(ArrayEncoder):
             fit = partial(
                 fit_scaling, method=material.scale_of(name), feature_range=settings.feature_range
             )
-            if name in material.images and arrays.ndim == 3:  # its last axis is no channel
+            if name in material.images and (
+                arrays.ndim == 3 or arrays.shape[-1] > 4
+            ):  # its last axis is no channel
                 scalings = [fit(arrays.ravel())] * arrays.shape[-1]
             else:
                 scalings = [fit(arrays[..., index].ravel()) for index in range(arrays.shape[-1])]

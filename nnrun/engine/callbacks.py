@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import keras
+import numpy as np
 
 from nnrun.engine.failures import blaming
 from nnrun.engine.internals import callback_state, restore_callback
 from nnrun.engine.jobs import Logs, Spec, TrainJob
 from nnrun.engine.objects import make
-from nnrun.errors import refusal, suggest
+from nnrun.errors import RunError, refusal, suggest
 
 
 class Callbacks:
@@ -39,6 +40,13 @@ class Callbacks:
     def end_epoch(self, epoch: int, logs: Logs) -> None:
         for callback in self._all:
             callback.on_epoch_end(epoch, dict(logs))
+
+    def require_scores(self, history: list[Logs]) -> None:
+        name = self.keeper.monitor if self.keeper else "loss"
+        if (values := [logs[name] for logs in history if name in logs]) and np.isnan(values).all():
+            raise RunError(
+                f'"{name}" was NaN in every epoch, so none is the best. Monitor another.'
+            )
 
     def end(self) -> None:
         for callback in self._all:

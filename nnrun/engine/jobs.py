@@ -11,6 +11,7 @@ import numpy as np
 
 from nnrun.inputs import Inputs
 from nnrun.scoring.metrics import class_probabilities
+from nnrun.seeds import Stream, generator
 
 Spec = dict[str, Any]
 Link = Literal["sigmoid", "softmax"]
@@ -152,8 +153,10 @@ class Traits:
     readers: dict[str, list[Reader]] = field(default_factory=dict)
     """By input."""
     activation: str = "linear"
-    """The stock one whose range the output keeps to."""
+    """`linear`, `sigmoid` or `softmax`, if the output behaves so. Otherwise `other`."""
     units: int | None = None
+    bounds: tuple[float, float] | None = None
+    """Of another output."""
 
 
 @dataclass(frozen=True)
@@ -182,6 +185,10 @@ class TrainJob:
     start: Start | None = None
     is_begun: bool = False
     """An earlier process accepted this job, so nothing is refused that it did not refuse."""
+
+    @property
+    def weights_seed(self) -> int:
+        return int(generator(self.seed, Stream.WEIGHTS).integers(2**31))
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:

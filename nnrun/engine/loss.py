@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import tensorflow as tf
@@ -22,6 +22,11 @@ _TAKE_CODES = (
     "CategoricalGeneralizedCrossEntropy",
 )
 _BOUND_TO_THE_BATCH = ("Circle", "Dice", "Tversky")
+_CLASSES_TRIED = 3
+
+# How classes are given: one-hot, as numbers, or as a column of numbers.
+Form = Literal["one_hot", "codes", "column"]
+_FORMS: tuple[Form, ...] = ("one_hot", "codes", "column")
 
 
 class BatchLoss:
@@ -29,15 +34,16 @@ class BatchLoss:
         spec, units = job.fit.loss, network.training.output.shape[-1]
         self._network, self._objective = network, job.objective
         self._loss, self._is_own = make("loss", spec), is_own(spec["type"])
-        self._takes_codes = spec["type"] in _TAKE_CODES
+        self._form: Form = "codes" if spec["type"] in _TAKE_CODES else "one_hot"
         # If so, rows may be scored in batches of any size.
         self.is_mean_of_rows = not (
             self._is_own or "reduction" in spec or spec["type"] in _BOUND_TO_THE_BATCH
         )
         if self._is_own:
-            self._takes_codes = bool(job.objective.classes) and takes_codes(self._loss.call, units)
+            if job.objective.classes:
+                self._form = form_for(self._loss.call, units)
             is_weighted = job.training.weights is not None or job.training.members is not None
-            truth, output = _trial_batch(units, self._takes_codes)
+            truth, output = _trial_batch(units, self._form)
             if is_weighted and np.shape(self._loss.call(truth, output))[:1] != (len(truth),):
                 raise Misused(
                     "This loss gives one number for a whole batch, so rows cannot be weighted, "
@@ -46,11 +52,8 @@ class BatchLoss:
 
     def __call__(self, batch: Batch, output: tf.Tensor) -> tf.Tensor:
         targets, weights, units = batch.targets, batch.weights, output.shape[-1]
-        if self._objective.classes and not self._takes_codes:
-            is_one = units == 1
-            targets = (
-                tf.cast(targets[:, None], tf.float32) if is_one else tf.one_hot(targets, units)
-            )
+        if self._objective.classes:
+            targets = in_form(targets, self._form, units)
         targets = self._network.targets(targets)
         if self._is_own:
             link = self._objective.link
@@ -59,18 +62,34 @@ class BatchLoss:
         return self._loss(targets, output, weights)
 
 
-def takes_codes(measure: Callable[[Any, Any], Any], units: int) -> bool:
-    """Own code gets classes one-hot, unless it fails on that and runs on their numbers."""
-    try:
-        measure(*_trial_batch(units, as_codes=False))
-    except Exception:
-        measure(*_trial_batch(units, as_codes=True))
-        return True
-    return False
+def in_form(codes: Any, form: Form, units: int) -> tf.Tensor:
+    if form == "codes":
+        return codes
+    is_column = form == "column" or units == 1
+    return tf.cast(codes[:, None], tf.float32) if is_column else tf.one_hot(codes, units)
 
 
-def _trial_batch(units: int, as_codes: bool) -> tuple[tf.Tensor, tf.Tensor]:
-    """It is not square, so that a truth of the wrong form does not broadcast."""
-    codes = np.arange(7 if units == 5 else 5) % units
-    truth = codes if as_codes else codes[:, None] == np.arange(units)
-    return tf.constant(truth.astype(np.float32)), tf.fill([len(codes), units], 0.9 / units)
+def form_for(measure: Callable[[Any, Any], Any], units: int) -> Form:
+    """Own code is written for one form, but often runs on the others too.
+
+    It gets the one under which right answers score otherwise than wrong ones.
+    """
+    shifts, tells, failure = range(min(units, _CLASSES_TRIED)), {}, None
+    for form in _FORMS if units > 1 else ():
+        try:
+            right, *wrong = (np.mean(measure(*_trial_batch(units, form, s))) for s in shifts)
+        except Exception as error:
+            failure = failure or error
+        else:
+            tells[form] = abs(np.sign(np.nan_to_num(right - np.array(wrong)).round(5)).sum())
+    if failure and not tells:
+        raise failure
+    return max(tells, key=tells.__getitem__, default="one_hot")
+
+
+def _trial_batch(units: int, form: Form, shift: int = 0) -> tuple[tf.Tensor, tf.Tensor]:
+    """Balanced and not square, so that a truth of the wrong form fails or tells nothing."""
+    classes = min(max(units, 2), _CLASSES_TRIED)
+    codes = np.arange(12 if units == 6 else 6) % classes
+    output = 0.8 * ((codes[:, None] + shift) % classes == np.arange(units)) + 0.1 / units
+    return tf.cast(in_form(codes, form, units), tf.float32), tf.constant(output, tf.float32)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 import keras
 import numpy as np
@@ -12,17 +13,25 @@ from nnrun.config.keras_specs import is_own
 from nnrun.engine.failures import blaming
 from nnrun.engine.internals import rises_when_better
 from nnrun.engine.jobs import Logs, Spec, TrainJob
-from nnrun.engine.loss import takes_codes
+from nnrun.engine.loss import Form, form_for, in_form
 from nnrun.engine.network import Network
 from nnrun.engine.objects import make
 from nnrun.errors import refusal
-from nnrun.scoring.metrics import HIGHER_IS_BETTER, SCORERS
+from nnrun.scoring.metrics import HIGHER_IS_BETTER, SCORERS, class_probabilities
+
+# Keras's defaults would make every row positive, or correlate a single number with itself.
+_FOR_ONE_UNIT: dict[str, Spec] = {
+    "F1Score": {"threshold": 0.5},
+    "FBetaScore": {"threshold": 0.5},
+    "PearsonCorrelation": {"axis": 0},
+    "ConcordanceCorrelation": {"axis": 0},
+}
 
 
 @dataclass(frozen=True)
 class _Followed:
     metric: keras.Metric
-    takes_codes: bool
+    form: Form
     takes_logits: bool
 
 
@@ -37,8 +46,8 @@ class EpochMetrics:
             if name not in SCORERS:
                 with blaming(place, "Choose a metric that suits the output layer."):
                     followed = self._follow(spec, network)
-                    outputs = np.ones((1, self._units), "f")
-                    self._measure(followed, job.parts["train"].truth[:1], outputs)
+                    truth = job.parts["train"].truth[:3]
+                    self._measure(followed, truth, np.ones((len(truth), self._units), "f"))
                 name, rises = followed.metric.name, rises_when_better(followed.metric)
                 self._keras[name] = followed
             if name in self.rises_when_better:
@@ -47,16 +56,20 @@ class EpochMetrics:
         self.take_logits = any(each.takes_logits for each in self._keras.values())
 
     def _follow(self, spec: Spec, network: Network) -> _Followed:
-        kind, link = spec["type"], self._objective.link
+        kind, link, classes = spec["type"], self._objective.link, self._objective.classes
         if is_own(kind):
             metric = make("metric", spec)
-            codes = bool(self._objective.classes) and takes_codes(metric.update_state, self._units)
-            return _Followed(metric, codes, bool(link) and network.shows_logits)
-        if spec.get("from_logits") and self._objective.classes and not link:
+            form = form_for(partial(_result, metric), self._units) if classes else "one_hot"
+            return _Followed(metric, form, bool(link) and network.shows_logits)
+        if spec.get("from_logits") and classes and not link:
             spec = spec | {"from_logits": False}  # `fit` would find the logits behind these
+        if self._units == 1:
+            spec = _FOR_ONE_UNIT.get(kind, {}) | spec
         metric = make("metric", spec)
         codes = "Sparse" in kind or getattr(metric, "sparse_y_true", False)
-        return _Followed(metric, codes, bool(link and (spec.get("from_logits") or "Hinge" in kind)))
+        cuts_at_zero = spec.get("threshold") is not None and spec["threshold"] <= 0
+        wants_logits = spec.get("from_logits") or "Hinge" in kind or cuts_at_zero
+        return _Followed(metric, "codes" if codes else "one_hot", bool(link and wants_logits))
 
     def __call__(self, truth: np.ndarray, outputs: np.ndarray) -> Logs:
         """`outputs` are the loop's. Regression is scored in the target's own units."""
@@ -71,15 +84,21 @@ class EpochMetrics:
         }
 
     def _measure(self, followed: _Followed, truth: np.ndarray, outputs: np.ndarray) -> float:
-        metric = followed.metric
-        if self._objective.classes and not followed.takes_codes:
-            if outputs.shape[1] == self._objective.classes == 2 and _counts_positives(metric):
-                outputs = outputs[:, 1:] - outputs[:, :1] * followed.takes_logits
-            units = outputs.shape[1]
-            truth = truth[:, None] == (1 if units == 1 else np.arange(units))
-        metric.reset_state()
-        metric.update_state(*(tf.constant(each.astype(np.float32)) for each in (truth, outputs)))
-        return float(np.mean(metric.result()))
+        metric, classes = followed.metric, self._objective.classes
+        if outputs.shape[1] == classes == 2 and _counts_positives(metric):
+            outputs = outputs[:, 1:] - outputs[:, :1] * followed.takes_logits
+        elif classes and getattr(metric, "class_id", None) is not None:
+            outputs = class_probabilities(outputs)
+        elif classes and getattr(metric, "sparse_y_pred", False) and not _counts_positives(metric):
+            outputs = class_probabilities(outputs).argmax(axis=1)
+        given = in_form(truth, followed.form, outputs.shape[-1]) if classes else truth
+        return _result(metric, *(tf.cast(each, tf.float32) for each in (given, outputs)))
+
+
+def _result(metric: keras.Metric, truth: tf.Tensor, outputs: tf.Tensor) -> float:
+    metric.reset_state()
+    metric.update_state(truth, outputs)
+    return float(np.mean(metric.result()))
 
 
 def _counts_positives(metric: keras.Metric) -> bool:
@@ -87,4 +106,5 @@ def _counts_positives(metric: keras.Metric) -> bool:
     picks_units = getattr(metric, "class_id", None) is not None or any(
         getattr(metric, name, None) for name in ("top_k", "multi_label")
     )
-    return hasattr(metric, "thresholds") and not picks_units
+    has_cut = hasattr(metric, "thresholds") or getattr(metric, "threshold", None) is not None
+    return has_cut and not picks_units

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import zipfile
 from collections.abc import Iterator
@@ -9,41 +10,59 @@ from pathlib import Path
 from typing import Any
 
 import keras
+import numpy as np
 
 from nnrun.config.keras_specs import catalogue
 from nnrun.engine import own_code
-from nnrun.engine.failures import blaming, gist
+from nnrun.engine.failures import gist
 from nnrun.engine.internals import forget_optimizer
 from nnrun.engine.jobs import CodeNeeded
+from nnrun.engine.stack import rebuild
 from nnrun.errors import InputError, refusal
 from nnrun.files import replacing
 
+_CONFIG, _RECIPE, _WEIGHTS = "config.json", "nnrun_recipe.json", "nnrun_weights.npz"
 _STRUCTURE = ("Functional", "InputLayer", "DTypePolicy", "__keras_tensor__", "__tuple__")
 _CONSTANTS = ("__numpy__", "__tensor__", "__slice__", "__ellipsis__")
 
 
-def save_model(model: keras.Model, path: Path) -> None:
+def save_model(model: keras.Model, path: Path, recipe: dict[str, Any] | None) -> None:
+    """Keras can store own layers only if they are written for that. A recipe needs nothing."""
     forget_optimizer(model)  # the checkpoint has it, and its class is not Keras's
     with replacing(path) as partial:
-        model.save(partial)
+        try:
+            model.save(partial)
+        except (NotImplementedError, TypeError, ValueError):
+            if not recipe:
+                raise
+            partial.unlink(missing_ok=True)
+        if recipe:
+            with zipfile.ZipFile(partial, "a") as archive:
+                archive.writestr(_RECIPE, json.dumps(recipe))
+                with archive.open(_WEIGHTS, "w", force_zip64=True) as file:
+                    np.savez(file, *model.get_weights())
 
 
 def load_model(path: Path, code: dict[str, bytes]) -> keras.Model:
     """`code` is run only if the model needs it."""
     try:
         with zipfile.ZipFile(path) as archive:
-            foreign = next(_foreign_parts(json.loads(archive.read("config.json"))), None)
-        if not foreign:
-            return keras.saving.load_model(path, compile=False, safe_mode=True)
-        if not code:
-            raise CodeNeeded(
-                f"This model holds {foreign}, which nnrun never writes and which could run code "
-                "or read files, so it was not loaded. Train it again from its config."
-            )
-        own_code.use(code)
-        with blaming(str(path), "Check that all that its code needs is installed."):
-            objects = own_code.custom_objects()
-            return keras.saving.load_model(path, objects, compile=False, safe_mode=False)
+            foreign: str | None = "layers of its own"
+            if _CONFIG in archive.namelist() or _RECIPE not in archive.namelist():
+                foreign = next(_foreign_parts(json.loads(archive.read(_CONFIG))), None)
+            if not foreign:
+                return keras.saving.load_model(path, compile=False, safe_mode=True)
+            if not code:
+                raise CodeNeeded(
+                    f"This model holds {foreign}, which nnrun never writes and which could run "
+                    "code or read files, so it was not loaded. Train it again from its config."
+                )
+            keras.utils.clear_session(free_memory=False)
+            own_code.use(code)
+            model = rebuild(json.loads(archive.read(_RECIPE)))
+            with np.load(io.BytesIO(archive.read(_WEIGHTS)), allow_pickle=False) as weights:
+                model.set_weights([*weights.values()])
+            return model
     except (InputError, CodeNeeded):
         raise
     except Exception as error:

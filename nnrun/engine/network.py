@@ -21,6 +21,8 @@ class Network:
     """Shares the weights. It has no augmentation, and ends in the objective's link."""
     written: dict[str, tuple[int, Spec]] = field(default_factory=dict)
     """By a layer's name, its position and entry in `model.layers`."""
+    recipe: dict[str, Any] | None = None
+    """JSON from which `stack.rebuild` makes the inference form again."""
     shows_logits = True
     """The user chose its ending, so their own metrics get the output as it is."""
 
@@ -38,7 +40,7 @@ class Network:
 
     def last_layers(self) -> list[keras.Layer]:
         """Those whose weights belong to one target."""
-        return [layer for layer in self.training.layers if layer.weights][-1:]
+        return weighted_layers(self.training)[-1:]
 
     def describe(self) -> list[LayerFacts]:
         layers = self.training.layers
@@ -60,6 +62,17 @@ class Network:
             f"model.layers.{index}{size}" if spec else None,
             is_own and all(len(weight.shape) <= 2 for weight in layer.weights),
         )
+
+
+def weighted_layers(model: keras.Model) -> list[keras.Layer]:
+    """In order. An inner model stands for its layers, if they hold all its weights."""
+    found: list[keras.Layer] = []
+    for layer in (layer for layer in model.layers if layer.weights):
+        inner = weighted_layers(layer) if isinstance(layer, keras.Model) else []
+        found += (
+            inner if sum(len(each.weights) for each in inner) == len(layer.weights) else [layer]
+        )
+    return [*dict.fromkeys(found)]
 
 
 def symbolic_inputs(shapes: dict[str, tuple[int, ...]]) -> dict[str, keras.KerasTensor]:

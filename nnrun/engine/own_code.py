@@ -54,14 +54,6 @@ def check_switches(function: Callable[..., Any], arguments: Mapping[str, Any]) -
             raise Misused(f'Give `{name}` as true or false, not "{arguments[name]}".')
 
 
-def custom_objects() -> dict[str, Any]:
-    """For Keras, which finds what a saved model holds by its bare name."""
-    objects: dict[str, Any] = {}
-    for file in _files:
-        objects |= {name: each for name, each in vars(_module(file)).items() if callable(each)}
-    return objects
-
-
 def _defined_in(module: ModuleType) -> list[str]:
     return [
         n for n, each in vars(module).items() if getattr(each, "__module__", "") == module.__name__

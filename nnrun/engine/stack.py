@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import keras
@@ -12,13 +12,14 @@ import keras
 from nnrun.config.graph import joined_inputs, sources
 from nnrun.engine import image_layers, own_code
 from nnrun.engine.failures import blaming
-from nnrun.engine.jobs import Objective, PythonDesign, Spec, StackDesign, TrainJob
+from nnrun.engine.jobs import Link, Objective, PythonDesign, Spec, StackDesign, TrainJob
 from nnrun.engine.network import Network, joined, packed, symbolic_inputs
 from nnrun.engine.objects import make
 from nnrun.errors import refusal
 from nnrun.wording import counted
 
 Tensors = dict[str, keras.KerasTensor]
+Shapes = dict[str, tuple[int, ...]]
 
 
 @dataclass(frozen=True)
@@ -28,33 +29,45 @@ class _Step:
 
 
 def build_stack(design: StackDesign, job: TrainJob) -> Network:
-    network, steps = _wire(design, job.shapes, job)
+    made: list[Spec] = []
+
+    def adapt(spec: Spec, inputs: Tensors, flow: Any, place: str) -> Spec:
+        made.append(image_layers.with_true_range(spec, inputs, flow, job, place))
+        return made[-1]
+
+    network = _stack(design, job.shapes, job.objective.link, adapt)
     _check(network.training, job.objective, "model.layers", f".{len(design.layers) - 1}")
-    if not job.objective.link and not any(s.is_training_only for each in steps for s in each):
-        return network
-
-    def without_augmentation(index: int, flows: list[Any]) -> Any:
-        for step in (step for step in steps[index] if not step.is_training_only):
-            flows = [_apply(step.layer, flows)]
-        return flows[0]
-
-    inputs = symbolic_inputs(job.shapes)
-    output = _connect(design.layers, inputs, without_augmentation)
-    return replace(network, inference=_linked(inputs, output, job.objective))
+    return replace(network, recipe=_recipe(job) | {"made": made})
 
 
-def draft_stack(design: StackDesign, shapes: dict[str, tuple[int, ...]]) -> Network:
-    return _wire(design, shapes, None)[0]
+def draft_stack(design: StackDesign, shapes: Shapes) -> Network:
+    return _stack(design, shapes, None, lambda spec, *_: spec)
 
 
 def build_python(design: PythonDesign, job: TrainJob) -> Network:
-    model = (network := draft_python(design, job.shapes)).training
+    model = draft_python(design, job.shapes).training
     _check(model, job.objective, "model.python")
-    inputs = dict(zip(job.shapes, model.inputs, strict=True))
-    return replace(network, inference=_linked(inputs, model.output, job.objective))
+    inference = _linked(model.inputs, model.output, job.objective.link)
+    return Network(model, inference, recipe=_recipe(job))
 
 
-def draft_python(design: PythonDesign, shapes: dict[str, tuple[int, ...]]) -> Network:
+def _recipe(job: TrainJob) -> dict[str, Any]:
+    design, link = asdict(job.design), job.objective.link
+    return {"design": design, "shapes": job.shapes, "link": link, "seed": job.weights_seed}
+
+
+def rebuild(recipe: dict[str, Any]) -> keras.Model:
+    """The inference form again, before training. Its seed gives any random constants anew."""
+    keras.utils.set_random_seed(recipe["seed"])
+    shapes = {name: tuple(shape) for name, shape in recipe["shapes"].items()}
+    if "made" not in recipe:
+        model = draft_python(PythonDesign(**recipe["design"]), shapes).training
+        return _linked(model.inputs, model.output, recipe["link"])
+    made, design = iter(recipe["made"]), StackDesign(**recipe["design"])
+    return _stack(design, shapes, recipe["link"], lambda *_: next(made)).inference
+
+
+def draft_python(design: PythonDesign, shapes: Shapes) -> Network:
     inputs = symbolic_inputs(shapes)
     given = ", ".join(f'"{name}" of shape {shape}' for name, shape in shapes.items())
     with blaming(
@@ -74,35 +87,42 @@ def draft_python(design: PythonDesign, shapes: dict[str, tuple[int, ...]]) -> Ne
     return Network(model, model)
 
 
-def _wire(
-    design: StackDesign, shapes: dict[str, tuple[int, ...]], job: TrainJob | None
-) -> tuple[Network, list[list[_Step]]]:
-    """The training form, and the layers that each entry of the list became."""
+def _stack(
+    design: StackDesign, shapes: Shapes, link: Link | None, adapt: Callable[..., Spec]
+) -> Network:
     inputs = symbolic_inputs(shapes)
-    steps: list[list[_Step]] = [[] for _ in design.layers]
+    steps: list[list[_Step]] = [[] for _ in design.layers]  # the layers that each entry became
 
     def add(index: int, flows: list[Any]) -> Any:
         place, arriving = f"model.layers.{index}", " and ".join(str(f.shape[1:]) for f in flows)
-        with blaming(
-            place, f"Check the layer's arguments. Each row arrives with shape {arriving}."
-        ):
+        remedy = f"Check the layer's arguments. Each row arrives with shape {arriving}."
+        with blaming(place, remedy):
             for spec in _unfolded(design.layers[index]):
-                if job:
-                    spec = image_layers.with_true_range(spec, inputs, flows[0], job, place)
-                layer = make("layer", spec)
+                layer = image_layers.with_new_output(
+                    make("layer", adapt(spec, inputs, flows[0], place))
+                )
                 steps[index].append(_Step(layer, image_layers.augments(spec)))
                 flows = [_apply(layer, flows)]
         return flows[0]
 
+    def without_augmentation(index: int, flows: list[Any]) -> Any:
+        for step in (step for step in steps[index] if not step.is_training_only):
+            flows = [_apply(step.layer, flows)]
+        return flows[0]
+
     output = _connect(design.layers, inputs, add)
     with blaming("model.layers", "Give each layer a name of its own."):
-        model = keras.Model(packed([*inputs.values()]), output)
+        training = inference = keras.Model(packed([*inputs.values()]), output)
+    if link or any(step.is_training_only for each in steps for step in each):
+        inputs = symbolic_inputs(shapes)
+        output = _connect(design.layers, inputs, without_augmentation)
+        inference = _linked([*inputs.values()], output, link)
     written = {
         step.layer.name: (index, design.layers[index])
         for index, each in enumerate(steps)
         for step in each
     }
-    return Network(model, model, written), steps
+    return Network(training, inference, written)
 
 
 def _connect(layers: list[Spec], inputs: Tensors, step: Callable[[int, list[Any]], Any]) -> Any:
@@ -122,6 +142,11 @@ def _unfolded(spec: Spec) -> Iterator[Spec]:
         shared = {name: spec[name] for name in ("trainable", "dtype") if name in spec}
         for inner in spec["layers"]:
             yield from _unfolded(shared | inner)
+        return
+    if spec["type"] == "TimeDistributed" and spec["layer"]["type"] in ("Pipeline", "RandomCrop"):
+        *others, last = _unfolded(spec["layer"])
+        yield from (spec | {"layer": inner, "name": None} for inner in others)
+        yield spec | {"layer": last}
         return
     yield spec
     if spec["type"] == "RandomCrop":  # it crops in training alone, but the shape must not change
@@ -143,10 +168,8 @@ def _apply(layer: keras.Layer, flows: list[Any]) -> Any:
     return output
 
 
-def _linked(inputs: Tensors, output: Any, objective: Objective) -> keras.Model:
-    if objective.link:
-        output = keras.layers.Activation(objective.link)(output)
-    return keras.Model(packed([*inputs.values()]), output)
+def _linked(inputs: list[Any], output: Any, link: Link | None) -> keras.Model:
+    return keras.Model(packed(inputs), keras.layers.Activation(link)(output) if link else output)
 
 
 def _check(model: keras.Model, objective: Objective, key: str, last: str = "") -> None:

@@ -38,7 +38,6 @@ from nnrun.engine.stack import build_python, build_stack, draft_python, draft_st
 from nnrun.engine.trainer import Trainer
 from nnrun.engine.transfer import load_weights, saved_layers
 from nnrun.inputs import Inputs
-from nnrun.seeds import Stream, generator
 
 _BUILDERS: dict[type, Callable[[Any, TrainJob], Network]] = {
     StackDesign: build_stack,
@@ -56,6 +55,7 @@ class Tasks(Service):
         self._trainer: Trainer | None = None
         self._model: keras.Model = None
         self._forward: Callable[..., tf.Tensor] | None = None
+        self._recipe: dict[str, Any] | None = None
         self._probed: tuple[Sketch, Traits] | None = None
         # The user's keras.json must not change the numbers.
         keras.config.set_floatx("float32")
@@ -86,10 +86,10 @@ class Tasks(Service):
         _use_threads(facts.threads)
         saved = saved_layers(job.start) if job.start else []
         _start_afresh(job.code)
-        keras.utils.set_random_seed(int(generator(job.seed, Stream.WEIGHTS).integers(2**31)))
+        keras.utils.set_random_seed(job.weights_seed)
         network = build(job)
         notes = load_weights(network, saved, job.start.has_same_head) if job.start else []
-        self._model = network.inference
+        self._model, self._recipe = network.inference, network.recipe if job.code else None
         self._trainer = Trainer(job, network, facts)
         return replace(facts, history_columns=self._trainer.history_columns, notes=notes)
 
@@ -102,6 +102,7 @@ class Tasks(Service):
             _use_threads(threads or 1)
         # In a graph that never runs, no weight is allocated.
         with tf.Graph().as_default():
+            keras.utils.set_random_seed(0)  # or a random operation would be refused
             return make().describe()
 
     def fit(self, checkpoint: Path, report: Callable[[Event], None]) -> Fitted:
@@ -110,7 +111,7 @@ class Tasks(Service):
         return trainer.fit(checkpoint, report)
 
     def save(self, path: Path) -> None:
-        save_model(self._model, path)
+        save_model(self._model, path, self._recipe)
 
     def load(self, path: Path, threads: int, code: dict[str, bytes]) -> None:
         with suppress(OtherThreadsNeeded):

@@ -109,6 +109,7 @@ class Trainer:
                 saved_at = now
             self._deadline.epoch_ended()
         self._optimizer.finalize_variable_values(self._model.trainable_weights)
+        self._callbacks.require_scores(self._history)
         self._callbacks.end()
 
         keeper, epochs = self._callbacks.keeper, len(self._history)
@@ -131,16 +132,18 @@ class Trainer:
         plan = self._job.fit
         logs = self._train_epoch(epoch, report)
         with self._averaged_weights():
-            validation = self._job.parts.get("validation")
-            if validation and (epoch + 1) % plan.validation_freq == 0:
-                count = self._validated_rows()
-                loss, outputs = self._evaluate("validation", count)
-                scores = {"loss": loss} | self._metrics(validation.truth[:count], outputs)
-                logs |= {f"val_{name}": value for name, value in scores.items()}
+            if "validation" in self._job.parts and (epoch + 1) % plan.validation_freq == 0:
+                logs |= self._validate()
             if self._rate_varies:
                 logs["learning_rate"] = float(np.asarray(self._optimizer.learning_rate))
             self._callbacks.end_epoch(epoch, logs)
         self._history.append(logs)
+
+    def _validate(self) -> Logs:
+        count = self._validated_rows()
+        loss, outputs = self._evaluate("validation", count)
+        scores = self._metrics(self._job.parts["validation"].truth[:count], outputs)
+        return {f"val_{name}": value for name, value in ({"loss": loss} | scores).items()}
 
     def _validated_rows(self) -> int:
         plan, rows = self._job.fit, self._job.parts.get("validation", ())
@@ -233,5 +236,11 @@ class Trainer:
         self._seconds += saved.state["seconds"]
         self._model.stop_training = saved.state["stopped"]
         self._callbacks.restore(saved.state["callbacks"])
-        if self._callbacks.keeper:
-            self._callbacks.keeper.best_weights = saved.best_weights or None
+        if keeper := self._callbacks.keeper:
+            keeper.best_weights = saved.best_weights or None
+        if keeper and keeper.best_weights and keeper.monitor.startswith("val_"):
+            # An earlier release may have defined the metric otherwise.
+            latest = self._model.get_weights()
+            self._model.set_weights(keeper.best_weights)
+            keeper.best = self._validate()[keeper.monitor]
+            self._model.set_weights(latest)

@@ -12,7 +12,7 @@ import numpy as np
 
 from nnrun.engine.jobs import CodeNeeded, Start
 from nnrun.engine.model_file import load_model
-from nnrun.engine.network import Network
+from nnrun.engine.network import Network, weighted_layers
 from nnrun.errors import refusal
 from nnrun.wording import listed
 
@@ -34,21 +34,23 @@ def saved_layers(start: Start) -> list[Saved]:
             model = load_model(path, start.code)
         except CodeNeeded as needed:
             raise refusal(_KEY, str(needed)) from needed
-    layers = (layer for layer in model.layers if layer.weights)
+    layers = weighted_layers(model)
     return [Saved(layer.name, type(layer).__name__, layer.get_weights()) for layer in layers]
 
 
 def load_weights(network: Network, saved: list[Saved], has_same_head: bool) -> list[str]:
     """Returns notes on what was loaded and what was not."""
-    layers = [layer for layer in network.training.layers if layer.weights]
+    layers = weighted_layers(network.training)
     pairs, last = _pairs(layers, saved), [] if has_same_head else network.last_layers()
     loaded, fresh, unused = [], [], [*saved]
     for layer in layers:
-        why = "the target is another" if layer in last else _misfit(layer, pairs.get(layer.name))
+        why = "the target is another" if layer in last else _misfit(layer, pairs.get(layer))
         if not why:
-            layer.set_weights(pairs[layer.name].weights)
-            unused.remove(pairs[layer.name])
-            loaded.append(layer.name if layer.trainable else f"{layer.name} (frozen)")
+            layer.set_weights((source := pairs[layer]).weights)
+            unused.remove(source)
+            remarks = [f"from {source.name}"] * (source.name != layer.name)
+            remarks += ["frozen"] * (not layer.trainable)
+            loaded.append(f"{layer.name} ({', '.join(remarks)})" if remarks else layer.name)
         elif layer.trainable:
             fresh.append(f"{layer.name} ({why})")
         else:
@@ -66,20 +68,20 @@ def load_weights(network: Network, saved: list[Saved], has_same_head: bool) -> l
     groups = {
         "Loaded": loaded,
         "Not loaded": fresh,
-        "Not used from that run": [each.name for each in unused],
+        "Not used from that run": [f"its {each.name}" for each in unused],
     }
     return [f"{what}: {listed(names, _NAMES_SHOWN)}." for what, names in groups.items() if names]
 
 
-def _pairs(layers: list[keras.Layer], saved: list[Saved]) -> dict[str, Saved]:
+def _pairs(layers: list[keras.Layer], saved: list[Saved]) -> dict[keras.Layer, Saved]:
     """A layer that was given a name goes by it. The others go in order, among their type."""
-    by_name = {each.name: each for each in saved}
-    named = [layer.name for layer in layers if not _has_automatic_name(layer)]
-    pairs = {name: by_name[name] for name in named if name in by_name}
-    rest = [each for each in saved if each.name not in pairs]
-    for layer in filter(_has_automatic_name, layers):
-        if match := next((each for each in rest if each.type == type(layer).__name__), None):
-            pairs[layer.name] = match
+    pairs, rest = {}, [*saved]
+    for layer in sorted(layers, key=_has_automatic_name):
+        key, wanted = (
+            ("type", type(layer).__name__) if _has_automatic_name(layer) else ("name", layer.name)
+        )
+        if match := next((each for each in rest if getattr(each, key) == wanted), None):
+            pairs[layer] = match
             rest.remove(match)
     return pairs
 

@@ -41,6 +41,8 @@ class Output:
     activation: str = "linear"
     units: int | None = None
     """None where that is left to the head."""
+    bounds: tuple[float, float] | None = None
+    """As measured, where no stock activation is named."""
     is_settled: bool = False
     """An earlier process accepted it together with the loss, and that stands."""
 
@@ -65,6 +67,8 @@ class Head(ABC):
     """The scores that training follows. Runs are ranked on the first."""
     BY_ROW: ClassVar[Sequence[str]]
     """The scores that are means over rows. The first stands in for those that are not."""
+    IS_DISCRETE: ClassVar[bool] = False
+    """Its truth stands for labels, and not for amounts."""
     PLOTS: ClassVar[Sequence[str]] = ()
     """Those of the report's studies that apply, such as `classes` or `regions`."""
 
@@ -113,7 +117,9 @@ class Head(ABC):
     def row_weights(self, config: Config, truth: np.ndarray) -> np.ndarray | None:
         """What `fit.class_weight` makes of each training row."""
         if config.fit.class_weight is not None:
-            message = f"A {self.task} has no classes. Use `sample_weight`, or remove this."
+            message = (
+                f"Under `task: {self.task}` no class is weighted. Use `sample_weight` instead."
+            )
             raise refusal(config.place("fit.class_weight"), message)
         return None
 

@@ -54,6 +54,7 @@ class ClassHead(Head):
     SCORES = ("accuracy", "f1", "auc", "log_loss")
     FOLLOWED = ("accuracy", "f1")
     BY_ROW = ("log_loss", "accuracy")
+    IS_DISCRETE = True
     PLOTS = ("classes", "pictures", "regions")
 
     @classmethod

@@ -25,6 +25,11 @@ _RANGES = {
 _ERROR_LOSSES = ("MeanSquaredError", "MeanAbsoluteError", "Huber", "LogCosh")
 _LOGARITHMIC_LOSSES = ("Poisson", "MeanSquaredLogarithmicError", "KLDivergence")
 _MARGIN_LOSSES = ("Hinge", "SquaredHinge", "CategoricalHinge")
+_SURE_LOGIT = 2  # an output that cannot reach this could never be sure of a class
+
+
+def _named(output: Output) -> str:
+    return "This network's ending" if output.bounds else f"`{output.activation}`"
 
 
 def can_standardise(config: Config, output: Output) -> bool:
@@ -54,7 +59,7 @@ def for_numbers(config: Config, output: Output, truth: np.ndarray) -> KerasSpec:
     if loss["type"] in _LOGARITHMIC_LOSSES and truth.min() < 0:
         message = f"{loss['type']} needs a target of 0 or more, and this has {truth.min():g}."
         raise refusal(config.place("fit.loss"), f"{message} Use `mse` or `mae`.")
-    low, high = _RANGES.get(activation, (-np.inf, np.inf))
+    low, high = output.bounds or _RANGES.get(activation, (-np.inf, np.inf))
     if activation == "softmax" and truth.shape[1] == 1:
         raise refusal(
             output.place,
@@ -64,8 +69,8 @@ def for_numbers(config: Config, output: Output, truth: np.ndarray) -> KerasSpec:
     if truth.min() < low or truth.max() > high:
         raise refusal(
             output.place,
-            f"Output like `{activation}` gives values from {low} to {high}, but the target runs "
-            f"from {truth.min():g} to {truth.max():g}. Remove the activation.",
+            f"{_named(output)} gives values from {low:g} to {high:g}, but the target runs from "
+            f"{truth.min():g} to {truth.max():g}. Remove the activation.",
         )
     return loss
 
@@ -73,6 +78,8 @@ def for_numbers(config: Config, output: Output, truth: np.ndarray) -> KerasSpec:
 def for_classes(config: Config, output: Output, classes: int) -> tuple[KerasSpec, Link | None]:
     """The loss, and the activation to add to the saved model if the stack ends in logits."""
     activation = output.activation
+    if output.bounds and output.bounds[0] < -_SURE_LOGIT and output.bounds[1] > _SURE_LOGIT:
+        activation = "linear"
     is_one_unit = classes == 2 and output.units in (None, 1)
     link: Link = "sigmoid" if is_one_unit else "softmax"
     given = config.fit.loss
@@ -82,9 +89,7 @@ def for_classes(config: Config, output: Output, classes: int) -> tuple[KerasSpec
         if activation == "softmax":
             cause = "Softmax over one unit is always 1, so every prediction would be the same."
         else:
-            cause = (
-                f"Output like `{activation}` does not give the probabilities of {classes} classes."
-            )
+            cause = f"{_named(output)} does not give the probabilities of {classes} classes."
         ending = "units: 1, activation: sigmoid"
         ending = ending if classes == 2 else f"units: {classes}, activation: softmax"
         raise refusal(output.place, f"{cause} End with {{type: Dense, {ending}}}.")

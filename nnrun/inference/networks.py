@@ -96,7 +96,9 @@ def checked_onnx(engine: Engine, inputs: Inputs) -> tuple[bytes, Forward, float]
         rows = (slice(None), slice(1))
         gap = max(disagreement(forward(inputs.take(each)), expected[each]) for each in rows)
     except Exception as error:
-        raise RunError(f"ONNX Runtime cannot run it: {str(error)[:200]}") from error
+        raise RunError(
+            f"ONNX Runtime cannot run it: {str(error).rpartition(' : ')[2][:120]}"
+        ) from error
     if gap > TOLERANCE:
         raise RunError(f"Its outputs differ from Keras's by {gap:.2g}.")
     return model, forward, gap

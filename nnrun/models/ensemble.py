@@ -54,7 +54,7 @@ class Ensemble(Model):
         folds = _member_folds(prepared, design.members) if prepared.is_out_of_fold else None
         if folds is not None and origin and origin.seen:
             # A row stays with the members that have never been trained on it.
-            roles = origin.seen.if_telling().roles_of(prepared.parts["train"].inputs)
+            roles = origin.seen.roles_of(prepared.parts["train"].inputs)
             folds = np.where(roles >= 0, roles, folds)
         return Blueprint(design, asdict(design), folds)
 

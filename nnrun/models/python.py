@@ -17,7 +17,7 @@ class Python(Stack):
         return bool(config.model and config.model.python)
 
     def output(self, config: Config, traits: Traits) -> Output:
-        return Output(config.place("model.python"), traits.activation, traits.units)
+        return Output(config.place("model.python"), traits.activation, traits.units, traits.bounds)
 
     def sketch(self, prepared: Prepared) -> Sketch:
         return self._sketch_of(_design(prepared), prepared, has_code=True, is_ending_known=False)

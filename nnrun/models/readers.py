@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from nnrun.config.schema import Config
+from nnrun.config.schema import START, Config
 from nnrun.encoders.base import Encoder
 from nnrun.engine.jobs import Reader, Traits
 from nnrun.errors import refusal
@@ -36,6 +36,9 @@ def with_scale(config: Config, traits: Traits) -> Config:
         return config
     if "scale" in config.preprocess.model_fields_set:
         layer = next(iter(raw.values())).layer
+        if START in config.files:
+            message = f"{layer} needs raw values, but that run scales its inputs. Remove the layer."
+            raise refusal(config.place("model.weights"), message)
         message = f"{layer} needs raw values. Set `scale: none`, or remove it."
         raise refusal(config.place("preprocess.scale"), message)
     return config.changed("preprocess", scale="none")

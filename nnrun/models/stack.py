@@ -28,7 +28,7 @@ class Stack(Model):
         place = config.place(f"model.layers.{len(layers) - 1}")
         if _says_its_ending(layers):
             return Output(place, layers[-1].get("activation") or "linear", layers[-1]["units"])
-        return Output(place, traits.activation, traits.units)
+        return Output(place, traits.activation, traits.units, traits.bounds)
 
     def sketch(self, prepared: Prepared) -> Sketch | None:
         config, encoders = prepared.config, prepared.preprocessor.encoders

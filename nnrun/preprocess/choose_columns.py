@@ -17,7 +17,7 @@ from nnrun.tables.names import fold
 from nnrun.tables.raw import RawTable
 from nnrun.tables.selection import choose_features, find_leaks
 
-_UNSCALED = ("category", "boolean")
+_SCALED = ("number", "date", "duration")
 
 
 @dataclass(frozen=True)
@@ -37,14 +37,14 @@ def choose_columns(
         return Columns({}, list(dataset.ids))
     if isinstance(config.dataset, Table):
         targets = dict(zip(head.names, truth.reshape(len(truth), -1).T, strict=False))
-        columns = _choose(config, config.dataset, table, targets, are_labels=bool(head.labels))
+        columns = _choose(config, config.dataset, table, targets, are_labels=head.IS_DISCRETE)
     else:
         kinds = getattr(config.dataset, "columns", {})
         names = [name for name in table.names if name not in dataset.targets]
         _require_features(config, "dataset.columns", list(kinds), names)
         types = {name: ColumnType(kinds.get(name, "number")) for name in names}
         columns = Columns(types, list(dataset.ids))
-    scalable = [name for name, kind in columns.types.items() if kind.kind not in _UNSCALED]
+    scalable = [name for name, kind in columns.types.items() if kind.kind in _SCALED]
     _require_features(config, "preprocess.columns", list(config.preprocess.columns), scalable)
     return columns
 

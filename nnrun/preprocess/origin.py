@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from nnrun.config.code import not_allowed
 from nnrun.config.schema import START, Config
 from nnrun.errors import refusal
 from nnrun.preprocess.preprocessor import Preprocessor
@@ -53,6 +54,12 @@ class Origin:
         except (*UNREADABLE, zipfile.BadZipFile) as error:
             message = f"This is neither a run folder nor the {START} of one. Name the folder."
             raise refusal(config.place("model.weights"), message) from error
+
+    def require_allowed(self, config: Config) -> None:
+        """Its weights are read by building its network."""
+        if self.code and not config.allows_code:
+            files = f"{' and '.join(self.code)} of {self.facts.run} (or of a run's {START})"
+            raise not_allowed(config.place("model.weights"), files)
 
     def archive(self) -> bytes:
         """The same bytes each time, since they identify a sweep's trials."""

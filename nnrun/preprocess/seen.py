@@ -66,8 +66,8 @@ class Seen:
 
     def if_telling(self) -> Seen:
         """Where inputs take few values, rows are equal by chance, and a match means nothing."""
-        is_telling = 2 * len(self._distinct[0]) > len(self.hashes)
-        return self if is_telling else Seen(self.hashes[:0], self.roles[:0])
+        distinct = 1 + np.count_nonzero(np.diff(np.sort(self.hashes)))
+        return self if 2 * distinct > len(self.hashes) else Seen(self.hashes[:0], self.roles[:0])
 
 
 _FIELDS = ("hashes", "roles")

@@ -16,7 +16,7 @@ from nnrun.scoring.uncertainty import student_quantile
 
 def sign_of(metric: str) -> int:
     """Makes a score a cost, of which less is better. `r2_price` is the `r2` of one target."""
-    return -1 if metric.partition("_")[0] in HIGHER_IS_BETTER else 1
+    return -1 if any(f"{metric}_".startswith(f"{name}_") for name in HIGHER_IS_BETTER) else 1
 
 
 def default_metric(task: str) -> str:

@@ -37,6 +37,7 @@ from nnrun.wording import listed
 
 Kind = Literal["number", "category", "boolean", "date", "duration"]
 AMOUNTS = ("number", "duration")
+NUMERIC = (*AMOUNTS, "boolean", "date")  # the kinds that `parse_numbers` reads
 
 BOOLEANS = {
     **dict.fromkeys(("true", "yes", "t", "y", "on", "1", "wahr", "vrai", "verdadero"), 1.0),
@@ -84,7 +85,7 @@ class _Unreadable(Exception):
 
 
 def parse_column(table: RawTable, name: str, type: ColumnType) -> Categories | np.ndarray:
-    if type.kind == "category":
+    if type.kind not in NUMERIC:
         return parse_categories(table, name, type.key)
     return parse_numbers(table, name, type)
 

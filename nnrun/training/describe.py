@@ -60,8 +60,8 @@ def seen_rows(prepared: Prepared, folds: np.ndarray | None) -> Seen:
     own = [
         Seen.of(part.inputs, roles[name]) for name, part in prepared.parts.items() if name in roles
     ]
-    earlier = prepared.origin and prepared.origin.seen
-    return Seen.joined([earlier, *own] if earlier else own)
+    earlier = [prepared.origin.seen] if prepared.origin and prepared.origin.seen else []
+    return Seen.joined([*earlier, Seen.joined(own).if_telling()])
 
 
 def _split_method(prepared: Prepared) -> str:

@@ -41,10 +41,11 @@ def kept_head(
     truth, widths = head.truth(table), (head.output_layer["units"], len(head.labels))
     if not (is_new := head.is_foreign(truth)).any():
         return head if output.units in (None, *widths) else None
-    is_added = (head.is_known(truth) & ~is_new).any()
-    if is_added and output.units in widths and config.model and config.model.layers:
-        cells = table.take(np.flatnonzero(is_new)).text(head.names[0]).to_pylist()
-        labels = [f'"{cell}"' for cell in dict.fromkeys(cells)]
+    cells = table.take(np.flatnonzero(is_new)).text(head.names[0]).to_pylist()
+    labels = [f'"{cell}"' for cell in dict.fromkeys(cells)]
+    known = len(np.unique(truth[head.is_known(truth) & ~is_new]))
+    fits = output.units == known + len(labels) or (output.units, known + len(labels)) == (1, 2)
+    if known and not fits and output.units in widths and config.model and config.model.layers:
         raise refusal(
             table.place(int(is_new.argmax()), head.names[0]),
             f"`model.weights` has no class {listed(labels)}. Correct "
@@ -59,7 +60,7 @@ def _scale_target(origin: Origin) -> bool | None:
 
 def inherited(config: Config, dataset: Dataset, head: Head, origin: Origin) -> Preprocessor:
     preprocessor, source = origin.facts.preprocessor, config.dataset
-    if (theirs := [*preprocessor.shapes]) != config.input_names:
+    if {*(theirs := [*preprocessor.shapes])} != {*config.input_names}:
         raise refusal(
             config.place("model.weights"),
             f"That run takes {listed(theirs)}, and this data gives {listed(config.input_names)}. "
@@ -85,7 +86,9 @@ def without_seen_rows(prepared: Prepared, origin: Origin, is_fold: bool) -> Prep
     if origin.seen is None:
         notes.append("Its data is gone, so held-out rows that it was trained on cannot be told.")
         return replace(prepared, notes=notes)
-    config, seen, parts = prepared.config, origin.seen.if_telling(), dict(prepared.parts)
+    if not len(origin.seen.hashes):
+        notes.append("Its inputs repeat by chance, so no held-out row is taken for one of its own.")
+    config, seen, parts = prepared.config, origin.seen, dict(prepared.parts)
     positions, returned, dropped = vars(prepared.split).copy(), 0, 0
     # Elsewhere, training on such a row would join a group or a time with the held-out rows.
     can_return = not (config.split.group or config.split.is_ordered)

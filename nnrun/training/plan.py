@@ -53,6 +53,7 @@ def make_plan(prepared: Prepared, cores: int, earlier: Decisions = UNDECIDED) ->
         training = replace(training, weights=weights)
     start = None
     if origin := prepared.origin:
+        origin.require_allowed(config)
         start = Start(origin.model, origin.code, head == origin.facts.preprocessor.head)
     job = TrainJob(
         seed=config.seed,
@@ -84,8 +85,10 @@ def _resolve_fit(config: Config, model: Model, prepared: Prepared, is_begun: boo
     settings: dict[str, Any] = defaults | {"metrics": metrics} | given
     if fit.optimizer and not is_begun:  # the model's own arguments suit any optimizer
         settings["optimizer"] = defaults["optimizer"] | fit.optimizer
-    if fit.learning_rate is None and fit.optimizer and fit.optimizer["type"] != "Adam":
-        settings["learning_rate"] = catalogue()["learning_rates"][fit.optimizer["type"]]
+    # The model's rate is for Adam, and suits the optimizers to which Keras gives Adam's.
+    rates = catalogue()["learning_rates"]
+    if fit.learning_rate is None and rates[settings["optimizer"]["type"]] != rates["Adam"]:
+        settings["learning_rate"] = rates[settings["optimizer"]["type"]]
     # A stack that is given its epochs runs them all, as in Keras.
     runs_all_epochs = fit.epochs and not model.always_stops_early
     if fit.callbacks is None and (runs_all_epochs or not prepared.is_validated):

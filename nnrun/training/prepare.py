@@ -190,6 +190,9 @@ def _fit(
     encoders, encoded = zip(
         *(each for kind in ENCODERS for each in kind.fit(material)), strict=True
     )
+    if len(names := [each.name for each in encoders]) > len({*names}):
+        message = f'Two inputs would be named "{max(names, key=names.count)}". Rename the column.'
+        raise refusal(material.config.place("dataset"), message)
     source, options = material.config.dataset, material.examples.table.options
     settings = {
         "encoders": encoders,

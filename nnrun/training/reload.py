@@ -68,6 +68,8 @@ def prepare_again(
     probe: Callable[[Sketch], Traits] | None = None,
 ) -> tuple[Prepared, Decisions]:
     """The rows as the run had them."""
+    if dataset.targets != run.record.data.targets:
+        raise refusal(run.path, f"Its target is read otherwise. {_UPGRADED}")
     prepared = prepare(config, dataset, None, earlier := Decisions.of(run), probe)
     if row_fingerprints(prepared) != run.record.row_fingerprints:
         raise refusal(

@@ -8,7 +8,6 @@ import tempfile
 from functools import lru_cache
 from pathlib import Path
 
-from nnrun.config.code import not_allowed
 from nnrun.config.loading import dump_yaml, load_config
 from nnrun.config.schema import START, Config, Images, Model
 from nnrun.errors import InputError, Problem, Problems, RunError, refusal
@@ -37,7 +36,6 @@ def with_start(config: Config, out: Path) -> Config:
             run = find_run(path.name if is_name else path, out)
             run.require_complete()
             archive = _archive(run.path.resolve(), run.record.created)
-            path = run.path
     except InputError as error:
         raise InputError(
             *(Problem(place, f"{p.place}: {p.message}") for p in error.problems)
@@ -45,8 +43,7 @@ def with_start(config: Config, out: Path) -> Config:
     config = config.with_files({START: archive})
     origin = Origin.of(config)
     assert origin
-    if origin.code and not config.allows_code:
-        raise not_allowed(place, " and ".join(str(path / name) for name in origin.code))
+    origin.require_allowed(config)
     return _inherit(config, origin)
 
 

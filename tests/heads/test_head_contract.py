@@ -17,6 +17,7 @@ from nnrun.data.splits import Split
 from nnrun.heads import HEADS, AnyHead
 from nnrun.heads.base import Output, dumped_numbers
 from nnrun.scoring.metrics import HIGHER_IS_BETTER, ROW_SCORES, SCORERS
+from nnrun.studies.ranking import sign_of
 
 ROWS = 60
 X = np.random.default_rng(0).normal(size=(ROWS, 2)).astype("f")
@@ -73,6 +74,7 @@ def test_the_contract(name):
     assert {*head.FOLLOWED, *head.BY_ROW} <= {*head.SCORES} and {*head.BY_ROW} <= {*ROW_SCORES}
     for score in head.SCORES:
         assert scores[score] == pytest.approx(int(score in HIGHER_IS_BETTER), abs=1e-3)
+        assert sign_of(score) == sign_of(f"{score}_of_a_target") == 1 - 2 * round(scores[score])
 
     dump = pa.table({k: v.cast("string") for k, v in head.dump(predicted, truth, table).items()})
     assert head.dumped_truth(dump) == pytest.approx(truth)

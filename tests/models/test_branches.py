@@ -154,11 +154,37 @@ def test_softmax_is_applied_once_however_the_network_ends(nnrun, bars, layers, g
 
 
 @pytest.mark.parametrize(
+    ("ending", "is_standardised"),
+    [
+        ("{type: Activation, activation: gelu}", False),
+        ("ELU", False),
+        ("{type: Rescaling, scale: 50, offset: 200}", False),
+        ("{type: Dropout, rate: 0.1}", True),
+        ("{type: ReLU, max_value: 6}", None),
+    ],
+)
+def test_a_target_is_standardised_only_for_an_ending_without_bounds(
+    nnrun, shop, ending, is_standardised
+):
+    file = write(
+        ["{type: Dense, units: 1, activation: relu}", LAST, ending],
+        "{path: shop.csv, target: price}",
+    )
+    if is_standardised is None:
+        assert "from 0 to 6" in nnrun(f"check {file}", status=2).err
+    else:
+        settings = nnrun(f"check {file} --json").json["settings"]
+        assert settings["preprocess"]["scale_target"] == is_standardised
+
+
+@pytest.mark.parametrize(
     ("first", "scale"),
     [
         (["{type: Pipeline, layers: [{type: Rescaling, scale: 0.004}]}"], "none"),
         (["{type: TimeDistributed, layer: {type: Rescaling, scale: 0.004}}"], "none"),
+        (["{type: MaxPooling2D, pool_size: 6}", "{type: Rescaling, scale: 0.004}"], "none"),
         (["{type: Dense, units: 2}", "{type: Rescaling, scale: 2}"], "standard"),
+        (["{type: Dense, units: 2, trainable: false}", "{type: Rescaling, scale: 2}"], "standard"),
     ],
 )
 def test_inputs_are_scaled_once_wherever_the_layer_sits(nnrun, bars, first, scale):
@@ -171,6 +197,14 @@ def test_inputs_are_scaled_once_wherever_the_layer_sits(nnrun, bars, first, scal
     [
         # Taking the batch for one image, a flip of its "width" would turn each image upside down.
         ("d", ["{type: RandomFlip, mode: horizontal}"]),
+        ("d", ["{type: RandomCrop, height: 6, width: 4}"]),
+        (
+            "d",
+            [
+                "{type: Reshape, target_shape: [1, 6, 6]}",
+                "{type: TimeDistributed, layer: {type: RandomBrightness, factor: 0.05}}",
+            ],
+        ),
         (
             "bytes",
             ["{type: RandomFlip, mode: horizontal}", "{type: Conv2D, filters: 2, kernel_size: 1}"],
@@ -197,6 +231,7 @@ def test_mild_augmentation_leaves_the_training_images_readable(nnrun, bars, data
     ("layers", "words"),
     [
         (["Mosaic"], "mix the labels"),
+        (["{type: RandomBrightness, factor: 0.1, value_range: [-200, 200]}"], "would drown them"),
         (["{type: RandomContrast, factor: 0.1, value_range: [0, 1]}"], "would clip them"),
         (["{type: Dense, units: 2}", "{type: RandomContrast, factor: 0.1}"], "Move it ahead"),
     ],

@@ -12,6 +12,8 @@ import nnrun as api
 ALLOWED = "--allow-code --no-report --json"
 CODE = """
 import keras
+import numpy as np
+import tensorflow as tf
 from keras import layers, ops
 
 open(MARK, "w").close()
@@ -27,9 +29,9 @@ class RandomGate(keras.Layer):
 
 
 class Forgetful(keras.Layer):
-    def __init__(self, factor=1.0, **options):
-        super().__init__(**options)
-        self.factor = factor
+    def __init__(self, factor=1.0):
+        super().__init__()
+        self.factor = factor * np.random.uniform(0.5, 1)
 
     def call(self, flow):
         return flow * self.factor
@@ -46,6 +48,44 @@ class Broken(keras.Layer):
 class Root(keras.Layer):
     def call(self, flow):
         return ops.sqrt(flow + 10)
+
+
+class Untracked(keras.Layer):
+    def build(self, shape):
+        self.factor = tf.Variable(1.0)
+
+    def call(self, flow):
+        return flow * self.factor
+
+
+def casual(inputs, units):
+    class Block(keras.Model):
+        def __init__(self, width):
+            super().__init__()
+            self.dense = layers.Dense(width)
+
+        def call(self, flow):
+            return self.dense(flow)
+
+    flow = layers.Lambda(lambda x: tf.tanh(x / 3))(Forgetful(3)(inputs["table"]))
+    return keras.Sequential([Block(8), layers.Dense(units)])(flow)
+
+
+def in_dollars(inputs, units):
+    return 200 + 50 * layers.Dense(units)(inputs["table"])
+
+
+def by_token(inputs, units):
+    return layers.Dense(units)(layers.Flatten()(ops.one_hot(ops.cast(inputs["x"], "int32"), 9)))
+
+
+def gathered(y_true, y_pred):
+    return -tf.math.log(tf.gather(y_pred, tf.cast(y_true, tf.int32), batch_dims=1) + 1e-7)
+
+
+def hits(y_true, y_pred):
+    chosen = ops.cast(ops.argmax(y_pred, axis=1)[:, None], "float32")
+    return ops.cast(chosen == y_true, "float32")
 
 
 def pinball(y_true, y_pred, share):
@@ -70,6 +110,7 @@ def build(inputs, units, width, squash=False):
     return ops.sigmoid(output) if squash else output
 """
 LAST = {"type": "Dense", "units": 1}
+HIDDEN = {"type": "Dense", "units": 6}
 GATED = {"layers": [{"type": "lib/mine.py:RandomGate", "units": 8}, LAST]}
 
 
@@ -107,9 +148,9 @@ def test_a_run_has_its_code_and_runs_it_only_when_allowed(nnrun, config, mark):
         f"resume {run} --epochs 22",
         f"export {run} --format onnx --output e",
         f"train {run}/config.yaml",
-        f"train {config(model={'weights': str(run)})}",
     ]:
         assert str(run / "mine.py") in nnrun(command, status=2).err
+    assert "mine.py of shop/" in nnrun(f"train {config(model={'weights': str(run)})}", status=2).err
     assert not mark.exists()
 
     on_keras = api.load(run, allow_code=True).predict("shop.csv")["prediction"]
@@ -163,6 +204,52 @@ def test_the_default_model_gives_a_loss_probabilities(nnrun, config, mark):
     assert scores["accuracy"] > 0.8 and scores["loss"] < 0.15 and scores["log_loss"] < 0.45
 
 
+def test_code_needs_no_get_config_to_be_saved_and_started_from(nnrun, config, mark):
+    model = {"python": "lib/mine.py:casual"}
+    run = nnrun(f"train {config(model=model)} {ALLOWED}").run
+    expected = api.load(run).predict("shop.csv")["prediction"]
+    (run / "model.onnx").unlink()
+    rebuilt = api.load(run, allow_code=True).predict("shop.csv")["prediction"]
+    assert [*rebuilt] == pytest.approx([*expected], rel=1e-5)
+    result = nnrun(f"train {config('sold', model=model | {'weights': str(run)})} {ALLOWED}")
+    assert result.err.count("(the target is another)") == 1 and "Loaded: dense" in result.err
+
+
+def test_the_code_of_earlier_weights_is_not_run_by_a_resume_unasked(nnrun, config, mark):
+    first = nnrun(f"train {config(model={'layers': [HIDDEN, *GATED['layers']]})} {ALLOWED}").run
+    run = nnrun(
+        f"train {config(model={'weights': str(first), 'layers': [HIDDEN, LAST]})} {ALLOWED}"
+    ).run
+    mark.unlink()
+    assert "--allow-code" in nnrun(f"resume {run} --epochs 21", status=2).err
+    nnrun(f"report {run}")
+    assert not mark.exists()
+
+
+def test_code_that_reads_tokens_or_answers_in_dollars_gets_them_so(nnrun, config, mark):
+    file = config(model={"python": "lib/mine.py:in_dollars"})
+    assert nnrun(f"train {file} {ALLOWED}").json["metrics"]["test"]["r2"] > 0.9
+    x = np.random.default_rng(0).integers(9, size=(200, 2))
+    np.savez("d.npz", x=x, y=x[:, 0] % 2)
+    file = config(
+        "y", {"type": "arrays", "path": "d.npz"}, model={"python": "lib/mine.py:by_token"}
+    )
+    assert nnrun(f"train {file} {ALLOWED}").json["metrics"]["test"]["accuracy"] > 0.9
+
+
+def test_code_for_class_numbers_gets_them_though_it_would_run_on_one_hot_rows(nnrun, config, mark):
+    model = {"layers": [{"type": "Dense", "units": 3, "activation": "softmax"}]}
+
+    def history(loss):
+        fit = {"epochs": 3, "loss": loss, "metrics": ["accuracy", "lib/mine.py:hits"]}
+        run = nnrun(f"train {config('colour', model=model, fit=fit)} {ALLOWED}").run
+        return pd.read_csv(run / "history.csv")
+
+    own, stock = history("lib/mine.py:gathered"), history("sparse_categorical_crossentropy")
+    assert [*own["loss"]] == pytest.approx([*stock["loss"]], rel=1e-4)
+    assert [*own["hits"]] == pytest.approx([*own["accuracy"]])
+
+
 def own(name, **arguments):
     return {"model": {"layers": [{"type": f"lib/mine.py:{name}", **arguments}, LAST]}}
 
@@ -171,8 +258,8 @@ def own(name, **arguments):
     ("sections", "words"),
     [
         (own("RandomGat"), 'Did you mean "RandomGate"'),
-        (own("Broken"), "mine.py, line 31: NameError"),
-        (own("Forgetful", factor=3), "gives other answers"),
+        (own("Broken"), "mine.py, line 33: NameError"),
+        (own("Untracked"), "add_weight"),
         (own("RandomGate", units=2, squash="no"), "true or false"),
         (own("RandomGate", units=2, unit=2), "unit"),
         ({"model": {"python": "lib/mine.py:build"}}, "width"),

@@ -39,6 +39,27 @@ def test_two_softmax_units_are_scored_for_the_positive_class(nnrun, shop, config
     assert last["precision"] != pytest.approx(last["accuracy"], abs=1e-3)
 
 
+def test_metrics_of_one_logit_agree_with_the_scores(nnrun, shop, config):
+    metrics = [
+        "accuracy",
+        "f1",
+        {"type": "FBetaScore", "name": "beta"},
+        {"type": "BinaryAccuracy", "threshold": 0},
+    ]
+    metrics += ["BinaryIoU", {"type": "MeanIoU", "num_classes": 2}, "Recall"]
+    metrics += [{"type": "Recall", "class_id": 1, "name": "second"}]
+    model, fit = {"layers": [{"type": "Dense", "units": 1}]}, {"epochs": 2, "metrics": metrics}
+    run = nnrun(f"train {config('sold', model=model, fit=fit)} --no-report --json").run
+    last = pd.read_csv(run / "history.csv").iloc[-1]
+    pairs = {
+        "accuracy": "binary_accuracy",
+        "f1": "beta",
+        "binary_io_u": "mean_io_u",
+        "recall": "second",
+    }
+    assert [*last[[*pairs]]] == pytest.approx([*last[[*pairs.values()]]], abs=1e-5)
+
+
 def test_a_metric_without_a_direction_needs_a_mode(nnrun, shop, config):
     stopper = {"type": "EarlyStopping", "monitor": "val_true_positives"}
     file = config("sold", fit={"metrics": ["TruePositives"], "callbacks": [stopper]})
@@ -53,7 +74,8 @@ def test_a_setting_changes_itself_alone(nnrun, shop, config):
 
     table = config(model=None, fit=None)
     assert fit(table, "optimizer=adam") == fit(table)
-    assert fit(table, "optimizer=adamw")["optimizer"] == fit(table)["optimizer"] | {"type": "AdamW"}
+    other = fit(table)["optimizer"] | {"type": "AdamW"}
+    assert fit(table, "optimizer=adamw") == fit(table) | {"optimizer": other}
 
     np.savez("d.npz", x=np.arange(240.0).reshape(20, 4, 3), y=np.arange(20.0))
     Path("steps.yaml").write_text("dataset: {type: arrays, path: d.npz}")

@@ -76,6 +76,22 @@ def test_no_row_that_the_earlier_run_learnt_from_is_a_test_row(nnrun, shop, conf
     assert "would flatter" in nnrun(f"crossval {file}", status=2).err
 
 
+def test_the_guard_holds_along_a_chain_on_the_same_rows(nnrun, shop, config):
+    first = nnrun(f"train {config()} --set fit.epochs=1 {QUICK}").run
+    for seed in (0, 0, 7):
+        last = nnrun(
+            f"train {config(model={'weights': 'shop'}, seed=seed)} --set fit.epochs=1 {QUICK}"
+        )
+    assert held_out(last.run) < held_out(first)
+
+
+def test_some_new_classes_among_as_many_get_a_new_last_layer(nnrun, shop, config):
+    nnrun(f"train {config('sold')} --set fit.epochs=1 {QUICK}")
+    shop.replace({"sold": {"yes": "gone"}}).to_csv("shop.csv", index=False)
+    file = config("sold", model={"weights": "shop", "layers": [HIDDEN, SIGMOID]})
+    assert "Not loaded: dense_1" in nnrun(f"train {file} {QUICK}").err
+
+
 @pytest.mark.parametrize(
     ("sections", "words"),
     [
