@@ -13,4 +13,4 @@ model:
   layers:
     - {type: Dense, units: 10, activation: relu}
     - {type: Dense, units: 1}
-fit: {optimizer: adam, learning_rate: 0.001, loss: mse, epochs: 500, batch_size: 32}
+fit: {optimizer: adam, learning_rate: 0.02, loss: mse, epochs: 500, batch_size: 32}

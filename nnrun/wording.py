@@ -4,8 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 _NAMES_SHOWN = 8
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something that the user should know. Scripts go by its kind."""
+
+    kind: str
+    message: str
 
 
 def number(value: float) -> str:

@@ -31,7 +31,9 @@ def check(
         record = workflow.check(draft, session.engine, out, display)
     if as_json:
         shown = {"name", "data", "layers", "parameters", "settings"}
-        session.json(record.model_dump(mode="json", include=shown))
+        session.json(
+            record.model_dump(mode="json", include=shown) | {"warnings": record.all_warnings()}
+        )
         return
     data = record.data
     session.result("\n".join(views.data_lines(data)))
@@ -40,4 +42,5 @@ def check(
     task = f"{len(data.classes)} classes" if data.classes else counted(len(data.targets), "target")
     units = counted(record.layers[-1].shape[-1], "unit")
     session.result(f"The output layer, of {units}, suits {task}.")
-    session.result("No problems found.")
+    noted = f" Mind the {counted(len(data.warnings), 'note')} at the top." if data.warnings else ""
+    session.result(f"No problems found.{noted}")

@@ -13,7 +13,8 @@ from nnrun.errors import refusal
 from nnrun.runs import OUTPUTS
 
 if TYPE_CHECKING:
-    from nnrun.studies.compare import Gap, Group
+    from nnrun.studies.compare import Group
+    from nnrun.studies.pairing import Gap
 
 
 def compare(

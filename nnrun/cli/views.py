@@ -39,7 +39,8 @@ def data_lines(data: DataSummary) -> list[str]:
     task = f"{len(data.classes)} classes" if data.classes else data.task
     sizes = ", ".join(f"{count:,} {part}" for part, count in data.rows.items())
     shape = "x".join(map(str, data.input_shape))
-    inputs = f"{len(data.columns)} columns as {shape} inputs" if data.columns else f"shape {shape}"
+    inputs = f"{counted(len(data.columns), 'column')} as {shape} input{'s' * (shape != '1')}"
+    inputs = inputs if data.columns else f"shape {shape}"
     filled = sum(column.filled for column in data.columns)
     lines = [
         f"{data.source}: {', '.join(data.targets)} ({task}) from {inputs}"

@@ -27,6 +27,10 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float) else value
 
 
+def _word_as_false(value: Any) -> Any:
+    return False if str(value).lower() == "false" else value
+
+
 def _share_or_count(value: float) -> float:
     if value < 0 or value == 1 or (value > 1 and value != int(value)):
         raise ValueError("Give a share below 1, such as 0.2, a whole number of rows above 1, or 0.")
@@ -46,6 +50,7 @@ def _web_address(url: str) -> str:
 
 
 Names = Annotated[list[str], BeforeValidator(_as_list)]
+ColumnOrFalse = Annotated[Literal[False] | str | None, BeforeValidator(_word_as_false)]
 Size = Annotated[int | float, AfterValidator(_share_or_count)]
 Count = Annotated[int, Field(ge=1, le=10**15)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
@@ -86,7 +91,17 @@ class Reading(Section):
     """Data rows to pass over, by their numbers from 1, such as further header rows: `[1, 2]`."""
 
 
-class Table(Reading):
+class Labelled(Section):
+    positive: str | None = None
+    """Of two classes, the one that `f1` and thresholds are about. Default: a clearly rarer one."""
+
+
+class Valued(Labelled):
+    keep_outliers: bool = False
+    """Train on targets that lie far beyond all others, which are otherwise taken for typos."""
+
+
+class Table(Reading, Valued):
     """A table of your own: CSV, TSV, aligned text, Excel, Parquet or JSON Lines."""
 
     type: Literal["table"] = "table"
@@ -156,7 +171,7 @@ class FashionMnist(Section):
     """Where absent files are downloaded from."""
 
 
-class Images(Section):
+class Images(Labelled):
     """A folder with a subfolder of images for each class."""
 
     type: Literal["images"]
@@ -170,7 +185,7 @@ class Images(Section):
     """Default: `rgb` if any image has colour."""
 
 
-class Arrays(Section):
+class Arrays(Valued):
     """A NumPy `.npz` file with `x` and `y`, or `x_train`, `y_train`, `x_test` and `y_test`."""
 
     type: Literal["arrays"]
@@ -200,7 +215,7 @@ Source = Table | Parity | Spiral | FashionMnist | Images | Arrays
 
 
 class Split(Section):
-    """Which rows are held out. The default is shuffled, and stratified for classes."""
+    """Which rows are held out. Unrelated rows are shuffled, and stratified for classes."""
 
     test: Size | None = None
     """A share of all rows, or a row count. Default: 0.2, or the data set's own test part."""
@@ -210,12 +225,14 @@ class Split(Section):
     """Seeds the split alone. Default: `seed`."""
     stratify: bool = True
     """Keep the share of each class in every part of a shuffled split."""
-    group: str | None = None
-    """A column, such as a patient's id, whose equal values stay in one part."""
-    time: str | None = None
-    """A date or number column. The latest rows are held out."""
-    shuffle: bool = True
-    """`false` holds out rows by file order."""
+    group: ColumnOrFalse = None
+    """A column whose equal values stay in one part, or `false`. Default: an id with one target."""
+    time: ColumnOrFalse = None
+    """A date or number column. The latest rows are held out. Default: that of a series in time."""
+    shuffle: bool | None = None
+    """`false` holds out rows by file order. Default: `true`, unless the rows are a series."""
+    keep_copies_together: bool | None = None
+    """Rows with equal inputs stay in one part. Default: unless they are equal by chance."""
     hold_out: Literal["last", "first"] = "last"
     """Which end of the file `shuffle: false` holds out."""
 
@@ -223,13 +240,13 @@ class Split(Section):
     def _one_method(self) -> Self:
         if self.group and self.time:
             raise ValueError("Split by `group` or by `time`, not both.")
-        if self.hold_out == "first" and (self.shuffle or self.time):
+        if self.hold_out == "first" and (self.shuffle is not False or self.time):
             raise ValueError("`hold_out: first` is for file order. Add `shuffle: false`.")
         return self
 
     @property
     def is_ordered(self) -> bool:
-        return bool(self.time) or not self.shuffle
+        return bool(self.time) or self.shuffle is False
 
 
 class Preprocess(Section):

@@ -95,7 +95,7 @@ def require_equal_rows(inputs: Inputs, source: object) -> None:
 
 
 def load_arrays(config: Config, source: Arrays) -> Dataset:
-    beside = [config.split.group, config.split.time, config.fit.sample_weight]
+    beside = [config.split.group or None, config.split.time or None, config.fit.sample_weight]
     first, as_classes = source.names[0], source.task in (None, "classification")
 
     def read(path: Path, suffix: str, others: list[str | None]) -> tuple[Examples, list[str]]:

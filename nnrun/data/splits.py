@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -33,15 +33,30 @@ class Splitter:
     classes: np.ndarray | None = None
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
+    copies: np.ndarray | None = None
+    """The first row that each is a copy of. `groups` and `times` have allowed for them."""
 
     @classmethod
-    def of(cls, config: Config, table: RawTable, classes: np.ndarray | None) -> Splitter:
-        return cls(
-            config,
-            classes if config.split.stratify else None,
-            _groups(config, table) if config.split.group else None,
-            _times(config, table) if config.split.time else None,
-        )
+    def of(
+        cls,
+        config: Config,
+        table: RawTable,
+        classes: np.ndarray | None,
+        copies: np.ndarray | None = None,
+    ) -> Splitter:
+        groups = _groups(config, table) if config.split.group else None
+        times = _times(config, table) if config.split.time else None
+        if copies is not None and groups is not None:
+            groups = _joined(groups, copies)
+        if copies is not None and times is not None:
+            np.minimum.at(earliest := times.copy(), copies, times)
+            times = earliest[copies]
+        return cls(config, classes if config.split.stratify else None, groups, times, copies)
+
+    @property
+    def together(self) -> np.ndarray | None:
+        """Equal for the rows that may not be parted."""
+        return next((e for e in (self.times, self.groups, self.copies) if e is not None), None)
 
     def split(self, rows: np.ndarray, test: float, validation: float) -> Split:
         rest, test_rows = self.hold_out(rows, test, "test")
@@ -72,9 +87,14 @@ class Splitter:
         if self.groups is not None:
             # Groups are numbered as they first appear in the file.
             groups = np.arange(self.groups.max() + 1)
-            rank = random.permutation(groups) if split.shuffle else groups
+            rank = random.permutation(groups) if split.shuffle is not False else groups
             order = rows[np.argsort(rank[self.groups[rows]], kind="stable")]
-        elif split.shuffle:
+        elif self.copies is not None:
+            originals, members = self._originals(rows)
+            ranked = replace(self, copies=None).ranked(originals, stream)
+            rank = np.argsort(np.searchsorted(originals, ranked))
+            return rows[np.argsort(rank[members], kind="stable")]
+        elif split.shuffle is not False:
             order = random.permutation(rows)
             return order if self.classes is None else order[_spread_evenly(self.classes[order])]
         else:
@@ -93,10 +113,19 @@ class Splitter:
                 fold_of[group] = emptiest = filled.argmin()
                 filled[emptiest] += sizes[group]
             return fold_of[members]
+        if self.copies is not None:
+            originals, members = self._originals(rows)
+            return replace(self, copies=None).folds(originals, count)[members]
         order = random.permutation(len(rows))
         if self.classes is not None:
             order = order[np.argsort(self.classes[rows][order], kind="stable")]
         return np.argsort(order) % count
+
+    def _originals(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The first of each set of copies among the rows, and which of those each row is."""
+        assert self.copies is not None
+        _, firsts, members = np.unique(self.copies[rows], return_index=True, return_inverse=True)
+        return np.unique(rows[firsts][members], return_inverse=True)
 
     def _random(self, stream: int) -> np.random.Generator:
         seed = self.config.seed if self.config.split.seed is None else self.config.split.seed
@@ -104,8 +133,7 @@ class Splitter:
 
     def _nearest_clean_cut(self, order: np.ndarray, count: int, part: str) -> int:
         """A group, or the rows of one moment, may not lie on both sides."""
-        together = self.groups if self.times is None else self.times
-        if together is None:
+        if (together := self.together) is None:
             return count
         cuts = np.flatnonzero(np.diff(together[order])) + 1
         if not len(cuts):
@@ -131,10 +159,10 @@ def _spread_evenly(classes: np.ndarray) -> np.ndarray:
     return np.argsort(np.where(rank == size - 1, 2, (rank + 0.5) / size), kind="stable")
 
 
-def column_for(config: Config, table: RawTable, key: str, name: str | None) -> str:
+def column_for(config: Config, table: RawTable, key: str, name: object) -> str:
     """The table's spelling of the column that a setting names."""
-    if (spelling := table.find(name or "")) is None:
-        advice = suggest(name or "", table.names)
+    if (spelling := table.find(str(name))) is None:
+        advice = suggest(str(name), table.names)
         raise refusal(config.place(key), f'{table.source} has no column "{name}". {advice}')
     return spelling
 
@@ -144,6 +172,15 @@ def _groups(config: Config, table: RawTable) -> np.ndarray:
     codes = parse_categories(table, name).codes
     _require_filled(table, name, codes < 0, "group")
     return codes
+
+
+def _joined(groups: np.ndarray, copies: np.ndarray) -> np.ndarray:
+    """Groups that hold copies of one row become one."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    links = coo_array((np.ones(len(groups)), (groups, groups[copies])), (groups.max() + 1,) * 2)
+    return connected_components(links, directed=False)[1][groups]
 
 
 def _times(config: Config, table: RawTable) -> np.ndarray:
@@ -164,5 +201,5 @@ def _require_filled(table: RawTable, name: str, is_empty: np.ndarray, key: str) 
         raise refusal(
             table.place(int(is_empty.argmax()), name),
             f"`split.{key}` needs a value in every row, and {is_empty.sum():,} have none. Fill or "
-            "remove them.",
+            f"remove them, or set `split.{key}: false`.",
         )

@@ -11,6 +11,7 @@ from nnrun.data.arrays import check_inputs
 from nnrun.data.examples import Examples
 from nnrun.encoders.base import Encoder, Flags, far_outside
 from nnrun.errors import refusal
+from nnrun.outliers import is_wild
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ class ArrayEncoder(Encoder):
 
 def range_of_means(arrays: np.ndarray) -> tuple[float, float]:
     means = _row_means(arrays)
+    means = means[~is_wild(means)]
     return float(means.min()), float(means.max())
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -27,6 +27,16 @@ class Encoded(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
+class Lesson:
+    """The target of the training rows, for inputs that are learnt from it."""
+
+    signals: np.ndarray
+    folds: np.ndarray
+    is_ordered: bool
+    """A fold may then learn from the lower ones alone, and otherwise from all the others."""
+
+
+@dataclass(frozen=True, eq=False)
 class Material:
     """All that encoders are fitted on. It holds the training rows and no others."""
 
@@ -43,6 +53,8 @@ class Material:
     """The inputs that the network wants unscaled."""
     images: Collection[str] = ()
     """Those that it takes for images."""
+    lesson: Callable[[], Lesson] | None = None
+    """Given if the model wants such inputs."""
 
     def scale_of(self, name: str) -> str:
         return "none" if name in self.raw else self.config.preprocess.scale
@@ -83,6 +95,15 @@ class Encoder(ABC):
     @abstractmethod
     def encode(self, examples: Examples) -> Encoded:
         """A row gives the same values alone as in any batch."""
+
+    @property
+    def knows_the_target(self) -> bool:
+        """If so, it has `encode_training` of its own."""
+        return False
+
+    def encode_training(self, examples: Examples, lesson: Callable[[], Lesson]) -> Encoded:
+        """As `fit` encoded its own rows."""
+        return self.encode(examples)
 
     @abstractmethod
     def describe(self) -> dict[str, Any]:

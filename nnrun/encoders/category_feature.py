@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -35,6 +35,7 @@ class CategoryFeature:
     def fit(
         cls, name: str, column_type: ColumnType, values: Categories, material: Material
     ) -> Self:
+        """With a slot for every value."""
         labels, keys = ["", *values.labels], ["", *values.keys]
         counts = np.bincount(values.codes + 1, minlength=len(labels))
         gaps = [code for code, label in enumerate(labels) if label in FRAME_GAPS]
@@ -46,8 +47,10 @@ class CategoryFeature:
         ranked = sorted(
             np.flatnonzero(counts).tolist(), key=lambda code: (-counts[code], keys[code])
         )
-        kept = ranked[: material.config.preprocess.max_categories]
-        return cls(name, [labels[code] for code in kept], len(ranked), column_type)
+        return cls(name, [labels[code] for code in ranked], len(ranked), column_type)
+
+    def commonest(self, count: int) -> Self:
+        return replace(self, labels=self.labels[:count])
 
     @property
     def detail(self) -> str:
@@ -87,6 +90,13 @@ class CategoryFeature:
         return [slot for slot, label in enumerate(self.labels) if label in gaps]
 
     def encode(self, values: Categories, inputs: np.ndarray) -> Flags:
+        slots, filled = self.slots(values)
+        inputs[np.arange(len(slots)), slots] = 1
+        stranger = "rare" if self.distinct > len(self.labels) else "unseen"
+        return {"filled": filled, stranger: slots == len(self.labels)}
+
+    def slots(self, values: Categories) -> tuple[np.ndarray, np.ndarray]:
+        """And which cells were missing."""
         unknown, gap = len(self.labels), [*self._gap_slots, 0][0]  # or else the commonest value's
         known = self._frame_slots if values.is_from_frame else self._slots
         lookup, is_gap = [], []
@@ -95,10 +105,6 @@ class CategoryFeature:
             lookup.append(gap if is_gap[-1] else known.get(key, unknown))
         # Code -1 picks the last entry.
         lookup.append(gap if values.is_from_frame else known.get("", gap))
-        slots = np.array(lookup)[values.codes]
-        inputs[np.arange(len(slots)), slots] = 1
         # Where the file had only NA, a frame's NaN is that very category.
         is_word = values.is_from_frame and len(self._gap_slots) == 1 and bool(self.labels[gap])
-        filled = np.array([*is_gap, not is_word])[values.codes]
-        stranger = "rare" if self.distinct > len(self.labels) else "unseen"
-        return {"filled": filled, stranger: slots == unknown}
+        return np.array(lookup)[values.codes], np.array([*is_gap, not is_word])[values.codes]

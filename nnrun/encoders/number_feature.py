@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from nnrun.encoders.base import Flags, Material, far_outside
+from nnrun.outliers import is_wild
 from nnrun.scaling import Scaling, fit_scaling
 from nnrun.tables.columns import ColumnType
 from nnrun.tables.names import fold
@@ -48,6 +49,8 @@ class NumberFeature:
     """`value`, or some of `DATE_PARTS`."""
     marks_filled: bool = False
     """One more input says whether the cell was filled."""
+    unflagged: tuple[float, float] | None = None
+    """The values that get no `range` flag. Older runs go by `low` and `high`."""
     form: Literal["number"] = "number"
 
     @classmethod
@@ -75,7 +78,13 @@ class NumberFeature:
             }
         else:
             parts = {"value": fit_scaling(known, method, settings.feature_range)}
-        return cls(name, column_type, fill, low, high, parts, material.marks_filled and has_gaps)
+        usual = known[~is_wild(known)]
+        bottom, top = (0.0, 1.0) if column_type.kind == "boolean" else (usual.min(), usual.max())
+        margin = top / 2 - bottom / 2
+        is_time = column_type.kind == "date" or fold(name) == fold(material.config.split.time or "")
+        unflagged = np.nan_to_num([bottom - margin, top if is_time else top + margin]).tolist()
+        marks_filled = material.marks_filled and has_gaps
+        return cls(name, column_type, fill, low, high, parts, marks_filled, tuple(unflagged))
 
     @property
     def amounts(self) -> int:
@@ -111,4 +120,7 @@ class NumberFeature:
             )
         if self.marks_filled:
             inputs[:, -1] = is_missing
-        return {"filled": is_missing, "range": far_outside(values, self.low, self.high)}
+        if not self.unflagged:
+            return {"filled": is_missing, "range": far_outside(values, self.low, self.high)}
+        is_far = (values < self.unflagged[0]) | (values > self.unflagged[1])
+        return {"filled": is_missing, "range": is_far}

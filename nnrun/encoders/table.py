@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 import numpy as np
@@ -12,8 +12,10 @@ from pydantic import Field
 
 from nnrun.data.examples import Examples
 from nnrun.data.parity import Encoding
-from nnrun.encoders.base import Column, Encoded, Encoder, Flags, Material
+from nnrun.encoders import effects
+from nnrun.encoders.base import Column, Encoded, Encoder, Flags, Lesson, Material
 from nnrun.encoders.category_feature import CategoryFeature
+from nnrun.encoders.effects import Effects
 from nnrun.encoders.number_feature import NumberFeature
 from nnrun.errors import Problems
 from nnrun.limits import available_cores, require_memory
@@ -24,7 +26,11 @@ from nnrun.tables.raw import RawTable
 Feature = Annotated[NumberFeature | CategoryFeature, Field(discriminator="form")]
 # Numbers as float64, or `Categories`, by column name.
 Parsed = dict[str, Any]
+_Vocabularies = dict[str, CategoryFeature | list[float]]
+# By column, its effects as inputs: for each value, and for each training row.
+_Learnt = dict[str, tuple[np.ndarray, np.ndarray]]
 
+_COMMON_ROWS, _COMMON_SHARE = 100, 0.01
 _FEATURES: dict[str, type[NumberFeature | CategoryFeature]] = {
     **dict.fromkeys(("number", "boolean", "date", "duration"), NumberFeature),
     "category": CategoryFeature,
@@ -41,6 +47,8 @@ class TableEncoder(Encoder):
     features: list[Feature]
     parity: Encoding | None = None
     name: str = "table"
+    effects: dict[str, Effects] = field(default_factory=dict)
+    """Of the columns with many values. Their inputs follow the column's own."""
     form: Literal["table"] = "table"
 
     @classmethod
@@ -54,14 +62,44 @@ class TableEncoder(Encoder):
         def fit_feature(name: str) -> Feature:
             return _FEATURES[types[name].kind].fit(name, types[name], parsed[name], material)
 
-        encoder = cls(_map_columns(fit_feature, types, len(table)), parity)
+        features = _map_columns(fit_feature, types, len(table))
+        most, vocabularies = material.config.preprocess.max_categories, _Vocabularies()
+        for at, feature in enumerate(features):
+            if isinstance(feature, CategoryFeature) and feature.distinct > most:
+                features[at] = feature.commonest(most)
+                if material.lesson:
+                    vocabularies[feature.name] = feature
+                    common = _count_common(feature, parsed[feature.name])
+                    features[at] = feature.commonest(min(most, common))
+        plain = cls(features, parity)
         require_memory(
-            _BYTES_PER_INPUT * material.rows_in_all * encoder.shape[0],
+            _BYTES_PER_INPUT * material.rows_in_all * plain.shape[0],
             material.config.place("preprocess.max_categories"),
-            f"{material.rows_in_all:,} rows of {encoder.shape[0]:,} inputs",
+            f"{material.rows_in_all:,} rows of {plain.shape[0]:,} inputs",
             "Lower `max_categories`, or use fewer rows or columns.",
         )
-        yield encoder, encoder._encode(parsed, len(table))
+        encoded = plain._encode(parsed, len(table))
+        if material.lesson and not parity:
+            vocabularies |= _numbered_categories(types, parsed, encoded.values, material.lesson)
+        if not (material.lesson and vocabularies):
+            yield plain, encoded
+            return
+        vocabularies = {name: vocabularies[name] for name in types if name in vocabularies}
+        learnt = _learn(vocabularies, parsed, encoded.values, material.lesson())
+        tables = {n: Effects(vocabularies[n], each[0].tolist()) for n, each in learnt.items()}
+        encoder = replace(plain, effects=tables)
+        yield encoder, encoder._encode(parsed, len(table), learnt)
+
+    @property
+    def knows_the_target(self) -> bool:
+        return bool(self.effects)
+
+    def encode_training(self, examples: Examples, lesson: Callable[[], Lesson]) -> Encoded:
+        parsed, learnt = self._parse(examples.table), None
+        if vocabularies := {name: each.values for name, each in self.effects.items()}:
+            others = replace(self, effects={})._encode(parsed, len(examples)).values
+            learnt = _learn(vocabularies, parsed, others, lesson())
+        return self._encode(parsed, len(examples), learnt)
 
     def encode(self, examples: Examples) -> Encoded:
         return self._encode(self._parse(examples.table), len(examples))
@@ -70,12 +108,17 @@ class TableEncoder(Encoder):
         return self._encode(dict(zip(self._spans(), points.T, strict=True)), len(points)).values
 
     def describe(self) -> dict[str, Any]:
-        inputs = [{"column": f.name} | each for f in self.features for each in f.describe()]
+        inputs = [
+            {"column": feature.name} | each
+            for feature in self.features
+            for part in (feature, self.effects.get(feature.name))
+            for each in (part.describe() if part else ())
+        ]
         return {"inputs": inputs}
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (sum(feature.width for feature in self.features),)
+        return (sum(map(self._width, self.features)),)
 
     @property
     def required(self) -> dict[str, ColumnType]:
@@ -88,16 +131,20 @@ class TableEncoder(Encoder):
     @property
     def measurements(self) -> list[int]:
         spans = self._spans()
-        return [spans[f.name].start + part for f in self.features for part in range(f.amounts)]
+        return [
+            spans[feature.name].start + part
+            for feature in self.features
+            for part in (*range(feature.amounts), *range(feature.width, self._width(feature)))
+        ]
 
     def summaries(self, flags: Sequence[Flags]) -> list[ColumnSummary]:
         return [
             ColumnSummary(
                 name=feature.name,
                 kind=feature.type.kind,
-                inputs=feature.width,
+                inputs=self._width(feature),
                 filled=sum(int(np.sum(each.get(f"filled:{feature.name}", 0))) for each in flags),
-                detail=feature.detail,
+                detail=self._detail(feature),
             )
             for feature in self.features
         ]
@@ -116,30 +163,76 @@ class TableEncoder(Encoder):
             columns.append(Column(name, self.name, spans[name], values, column_type.kind, labels))
         return columns
 
+    def _width(self, feature: Feature) -> int:
+        learnt = self.effects.get(feature.name)
+        return feature.width + (len(learnt.inputs[0]) if learnt else 0)
+
+    def _detail(self, feature: Feature) -> str:
+        if not (learnt := self.effects.get(feature.name)):
+            return feature.detail
+        return f"{len(learnt.inputs) - 1:,} values, each with its effect"
+
     def _types(self) -> dict[str, ColumnType]:
         return {feature.name: feature.type for feature in self.features}
 
     def _spans(self) -> dict[str, slice]:
         """Where each column's inputs lie."""
-        ends = np.cumsum([feature.width for feature in self.features]).tolist()
+        ends = np.cumsum([*map(self._width, self.features)]).tolist()
         return {
-            f.name: slice(end - f.width, end) for f, end in zip(self.features, ends, strict=True)
+            f.name: slice(end - self._width(f), end)
+            for f, end in zip(self.features, ends, strict=True)
         }
 
     def _parse(self, table: RawTable) -> Parsed:
         return _parse(self.parity.derive(table) if self.parity else table, self._types())
 
-    def _encode(self, parsed: Parsed, rows: int) -> Encoded:
+    def _encode(self, parsed: Parsed, rows: int, learnt: _Learnt | None = None) -> Encoded:
         # Filled column by column, which is several times faster in this memory order.
         inputs, spans = np.zeros((rows, *self.shape), np.float32, order="F"), self._spans()
 
         def encode(feature: Feature) -> Flags:
-            flags = feature.encode(parsed[feature.name], inputs[:, spans[feature.name]])
+            cells, own = parsed[feature.name], inputs[:, spans[feature.name]]
+            flags = feature.encode(cells, own[:, : feature.width])
+            if known := self.effects.get(feature.name):
+                at = effects.positions(known.values, cells)
+                own[:, feature.width :] = learnt[feature.name][1] if learnt else known.table[at]
+                if flags.pop("rare", None) is not None:
+                    flags["unseen"] = at == len(known.table) - 1
             return {f"{kind}:{feature.name}": has for kind, has in flags.items() if has.any()}
 
         found = _map_columns(encode, self.features, rows)
         flags = {flag: has for each in found for flag, has in each.items()}
         return Encoded(np.ascontiguousarray(inputs), flags)
+
+
+def _count_common(feature: CategoryFeature, cells: Categories) -> int:
+    """A rarer value's own slot would let a network work its rows' targets out of its effect."""
+    counts = np.bincount(feature.slots(cells)[0])
+    return max(1, int(np.count_nonzero(counts >= max(_COMMON_ROWS, _COMMON_SHARE * counts.sum()))))
+
+
+def _numbered_categories(
+    types: Mapping[str, ColumnType],
+    parsed: Parsed,
+    inputs: np.ndarray,
+    lesson: Callable[[], Lesson],
+) -> _Vocabularies:
+    numbers = (name for name, each in types.items() if each.kind == "number")
+    found = {name: values for name in numbers if (values := effects.might_be_codes(parsed[name]))}
+    rest = effects.unexplained(inputs, lesson().signals) if found else inputs
+    return {
+        name: values
+        for name, values in found.items()
+        if effects.act_as_codes(effects.positions(values, parsed[name]), rest)
+    }
+
+
+def _learn(
+    vocabularies: _Vocabularies, parsed: Parsed, others: np.ndarray, lesson: Lesson
+) -> _Learnt:
+    codes = [effects.positions(values, parsed[name]) for name, values in vocabularies.items()]
+    sizes = [1 + len(effects.names(values)) for values in vocabularies.values()]
+    return dict(zip(vocabularies, effects.learn(codes, sizes, others, lesson), strict=True))
 
 
 def _parse(table: RawTable, types: Mapping[str, ColumnType]) -> Parsed:

@@ -52,17 +52,31 @@ class Ensemble(Network):
 
 def build_ensemble(design: EnsembleDesign, job: TrainJob) -> Network:
     given, objective = [*symbolic_inputs(job.shapes).values()], job.objective
-    hidden = features = _features(joined(given), design)
+    inputs = joined(given)
+    hidden = features = _features(_clamped(inputs, design), design)
     for depth in range(1, _DEPTH + 1):
         hidden = _dense(hidden, _WIDTH, f"hidden_{depth}", "relu")
     units = objective.layer["units"]
     # A linear path, starting at zero, carries what needs no depth.
-    output = _dense(hidden, units, "output") + _dense(features, units, "linear_path", gain=0)
+    output = _dense(hidden, units, "output", gain=0 if design.linear else 1)
+    output += _dense(features, units, "linear_path", gain=0)
+    if design.linear:
+        fixed = _floats(design.linear)
+        output += ops.matmul(ops.expand_dims(inputs, 0), fixed[:, :-1]) + fixed[:, -1:]
     if objective.is_raw:
         output = _in_target_units(output, job.training.truth)
     each = layers.Identity(name="members")(ops.transpose(output, (1, 0, 2)))
     mean = ops.mean(layers.Activation(objective.link or "linear")(each), axis=1)
     return Ensemble(keras.Model(packed(given), each), keras.Model(packed(given), mean))
+
+
+def _clamped(inputs: Tensor, design: EnsembleDesign) -> Tensor:
+    if not design.clamp:
+        return inputs
+    low, high = np.full((2, inputs.shape[1]), [[-3e38], [3e38]], np.float32)
+    column = design.clamp[0]
+    low[column], high[column] = design.clamp[1:]
+    return ops.minimum(ops.maximum(inputs, low), high)
 
 
 def _features(inputs: Tensor, design: EnsembleDesign) -> Tensor:

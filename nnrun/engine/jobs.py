@@ -57,6 +57,8 @@ class Objective:
     """The centre and spread by which the truth is standardised."""
     is_raw: bool = False
     """The network must give the truth in its own units, whatever their size."""
+    floors: np.ndarray | float = -np.inf
+    """A prediction below these is raised to them."""
 
     def targets(self, truth: np.ndarray) -> np.ndarray:
         if self.classes:
@@ -69,7 +71,9 @@ class Objective:
 
     def predicted(self, outputs: np.ndarray) -> np.ndarray:
         """As the scores take them."""
-        return class_probabilities(outputs) if self.classes else self.in_own_units(outputs)
+        if self.classes:
+            return class_probabilities(outputs)
+        return np.maximum(self.in_own_units(outputs), self.floors)
 
 
 @dataclass(frozen=True)
@@ -119,6 +123,10 @@ class EnsembleDesign:
     """For each embedded number, the slope, offset and mean of each bin."""
     has_waves: bool
     steps: list[tuple[int, float]]
+    linear: list[list[list[float]]] | None = None
+    """A fixed regression for each member, or one for all: by input, and then the intercept."""
+    clamp: tuple[int, float, float] | None = None
+    """An input that the members see only within this range. `linear` carries it beyond."""
 
 
 Design = StackDesign | PythonDesign | EnsembleDesign

@@ -54,6 +54,8 @@ class Target:
     is_known: np.ndarray
     fit: Callable[[Config, Split], tuple[Head, np.ndarray]]
     """The head for a split, and the truth of every row."""
+    values: np.ndarray
+    """A code or a float for each row, by which related rows are found."""
     strata: np.ndarray | None = None
     """Codes that a split should keep in proportion."""
 
@@ -101,6 +103,13 @@ class Head(ABC):
     def is_foreign(self, truth: np.ndarray) -> np.ndarray:
         """Which rows have a truth that the network has no output for."""
         return np.zeros(len(truth), bool)
+
+    def require_plausible(self, table: RawTable, truth: np.ndarray) -> None:  # noqa: B027
+        """Refuses a truth that looks like a typo."""
+
+    def bounded(self, truth: np.ndarray) -> Head:
+        """One whose answers keep to what the training rows show to be possible."""
+        return self
 
     # Training.
 
@@ -177,9 +186,17 @@ class Head(ABC):
     ) -> list[Baseline]:
         """Fitted on `inputs` and `truth`, with their answers for the inputs `held_out`."""
 
+    def as_answers(self, truth: np.ndarray) -> np.ndarray:
+        """In the form of `predicted`."""
+        return truth
+
     def baselines_without_rows(self, data: DataSummary, rows: int) -> list[Baseline]:
         """Those that a run's record is enough for."""
         return []
+
+    def is_like(self, other: Head) -> bool:
+        """Whether scores of the two mean the same, given that they share a task and names."""
+        return {*self.labels} == {*other.labels}
 
     def headline(self, truth: np.ndarray, data: DataSummary) -> str:
         """The score that the verdict goes by."""
@@ -203,6 +220,10 @@ class Head(ABC):
     def count_classes(self, truths: Mapping[str, np.ndarray]) -> dict[str, dict[str, int]]:
         """The rows of each class, by part."""
         return {}
+
+    def facts(self) -> list[str]:
+        """How the target is taken, where nothing is amiss."""
+        return []
 
     def notes(self, dataset: Dataset, truths: Mapping[str, np.ndarray]) -> list[str]:
         """What the user should know of the target, given its truth in each part."""

@@ -18,7 +18,7 @@ from nnrun.engine.jobs import Objective
 from nnrun.errors import refusal, suggest
 from nnrun.heads import losses
 from nnrun.heads.base import SEE_WHY, Head, Output, Target, nothing_to_learn
-from nnrun.scoring.baselines import CONSTANT, Baseline, logistic_regression
+from nnrun.scoring.baselines import CONSTANT, Baseline, boosted_trees, logistic_regression
 from nnrun.scoring.metrics import class_probabilities
 from nnrun.tables.columns import MISSING_WORDS, Categories, category_key, parse_categories
 from nnrun.tables.formulas import strip_guard
@@ -36,6 +36,8 @@ if TYPE_CHECKING:
 UNKNOWN_CLASS, NO_CLASS = -1, -2
 
 _RARE_CLASS_ROWS, _FEW_OF_A_CLASS, _FEW_ROWS = 10, 5, 30
+# The first class is the positive one below this share. Where that is a 0 or a no, further below.
+_RARE_SHARE, _RARE_NO_SHARE = 0.4, 0.25
 _IMBALANCE = 3  # the largest class over the smallest
 _MOST_SIGNALS = 12
 
@@ -79,9 +81,28 @@ class ClassHead(Head):
             found = [labels.labels[code] for code in codes]
             ordered = [label for label in dataset.class_order if label in found]
             head = cls(name, ordered or sorted(found, key=natural_order), dataset.exact_labels)
+            head = head._positive_second(config, head._truth_of(labels)[split.train], bool(ordered))
             return head, head._truth_of(labels)
 
-        return Target(labels.codes >= 0, fit, labels.codes)
+        return Target(labels.codes >= 0, fit, labels.codes, labels.codes)
+
+    def _positive_second(self, config: Config, truth: np.ndarray, is_ordered: bool) -> ClassHead:
+        if (positive := getattr(config.dataset, "positive", None)) is None:
+            is_no = BOOLEANS.get(self.classes[0].casefold()) == 0
+            is_rare = np.mean(truth == 0) < (_RARE_NO_SHARE if is_no else _RARE_SHARE)
+            is_first = is_rare and len(self.classes) == 2 and not is_ordered
+        elif len(self.classes) == 2 and (code := self.code_of(positive)) is not None:
+            is_first = code == 0
+        else:
+            advice = suggest(positive, self.classes) if len(self.classes) == 2 else "Remove this."
+            message = f'"{positive}" is not one of two classes. {advice}'
+            raise refusal(config.place("dataset.positive"), message)
+        return replace(self, classes=self.classes[::-1]) if is_first else self
+
+    def facts(self) -> list[str]:
+        if len(self.classes) > 2 or self.classes == sorted(self.classes, key=natural_order):
+            return []
+        return [f'f1 and thresholds are about "{self.classes[1]}". `dataset.positive` chooses.']
 
     @property
     def names(self) -> list[str]:
@@ -180,7 +201,12 @@ class ClassHead(Head):
         self, inputs: np.ndarray, truth: np.ndarray, held_out: np.ndarray, seed: int
     ) -> list[Baseline]:
         linear = logistic_regression(inputs, truth, len(self.classes), held_out, seed)
-        return [_commonest(self._counts(truth), len(held_out)), linear]
+        trees = boosted_trees(inputs, truth, len(self.classes), held_out, seed)
+        return [_commonest(self._counts(truth), len(held_out)), linear, *trees]
+
+    def as_answers(self, truth: np.ndarray) -> np.ndarray:
+        is_class = truth[:, None] == np.arange(len(self.classes))
+        return (0.9 * is_class + 0.1 / len(self.classes)).astype(np.float32)
 
     def baselines_without_rows(self, data: DataSummary, rows: int) -> list[Baseline]:
         return [_commonest(_trained(data), rows)]
@@ -201,7 +227,8 @@ class ClassHead(Head):
             return []
         cautions, counts = [], self._counts(truth)
         if len(chosen := np.unique(predicted.argmax(axis=1))) == 1:
-            cautions.append(f'It predicts "{self.classes[chosen[0]]}" for every row.')
+            remedy = " `predict --threshold` moves the cut." * (len(counts) == 2)
+            cautions.append(f'It predicts "{self.classes[chosen[0]]}" for every row.{remedy}')
         if len(counts) == 2 and counts.min() < _FEW_OF_A_CLASS:
             rare, rows = self.classes[counts.argmin()], counted(int(counts.min()), "held-out row")
             cautions.append(f'"{rare}" has {rows}: too few to tell how well it is found.')

@@ -4,22 +4,23 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pyarrow as pa
 
 from nnrun.engine.jobs import Objective
-from nnrun.errors import Problems
+from nnrun.errors import Problems, refusal
 from nnrun.heads import losses
 from nnrun.heads.base import SEE_WHY, Head, Output, Target, dumped_numbers, nothing_to_learn
+from nnrun.outliers import is_wild
 from nnrun.scaling import Scaling, fit_scaling
-from nnrun.scoring.baselines import CONSTANT, Baseline, ridge_regression
+from nnrun.scoring.baselines import CONSTANT, Baseline, boosted_trees, ridge_regression
 from nnrun.scoring.metrics import Scores
 from nnrun.tables.columns import ColumnType, infer_type, parse_numbers
 from nnrun.tables.raw import RawTable
-from nnrun.wording import counted
+from nnrun.wording import counted, listed
 
 if TYPE_CHECKING:
     from nnrun.config.schema import Config, KerasSpec
@@ -33,6 +34,7 @@ class NumberHead(Head):
     names: list[str]
     types: list[ColumnType]
     scalings: list[Scaling]
+    never_negative: list[bool] = field(default_factory=list)
     task: Literal["regression"] = "regression"
 
     SCORES = ("mse", "rmse", "mae", "r2")
@@ -55,6 +57,10 @@ class NumberHead(Head):
         truth = (unscaled := cls(names, types, [])).truth(table)
 
         def fit(config: Config, split: Split) -> tuple[Head, np.ndarray]:
+            if getattr(config.dataset, "positive", None):
+                raise refusal(
+                    config.place("dataset.positive"), "A number has no classes. Remove this."
+                )
             columns = truth[split.train].T
             for name, column in zip(names, columns, strict=True):
                 if column.min() == column.max():
@@ -62,7 +68,27 @@ class NumberHead(Head):
             method = "standard" if config.preprocess.scale_target else "none"
             return cls(names, types, [fit_scaling(column, method) for column in columns]), truth
 
-        return Target(unscaled.is_known(truth), fit)
+        return Target(unscaled.is_known(truth), fit, truth[:, 0])
+
+    def bounded(self, truth: np.ndarray) -> Head:
+        return replace(self, never_negative=(truth.min(axis=0) >= 0).tolist())
+
+    def require_plausible(self, table: RawTable, truth: np.ndarray) -> None:
+        problems = Problems()
+        for name, values in zip(self.names, truth.T, strict=True):
+            if len(rows := np.flatnonzero(wild := is_wild(values))):
+                cells = [*dict.fromkeys(table.take(rows).text(name).to_pylist())]
+                low, high = np.nanmin(values[~wild]), np.nanmax(values[~wild])
+                numbers = listed([str(row) for row in table.rows[rows]])
+                problems.add(
+                    table.place(int(rows[0]), name),
+                    f"The target is {listed(cells)} in {'rows' if len(rows) > 1 else 'row'} "
+                    f"{numbers}, while all others lie between {low:g} and {high:g}. That would "
+                    "decide the model and every score.\nCorrect it, or drop such rows by adding "
+                    "the value to `dataset.missing`. To keep them, set "
+                    "`dataset.keep_outliers: true`.",
+                )
+        problems.raise_any()
 
     @classmethod
     def resolve(cls, config: Config, output: Output) -> Config:
@@ -91,6 +117,7 @@ class NumberHead(Head):
             (len(self.names),),
             counted(len(self.names), "target"),
             scaling=self._centers_and_spreads(),
+            floors=self._floors(),
             is_raw=not config.preprocess.scale_target,
         )
 
@@ -101,7 +128,7 @@ class NumberHead(Head):
         for column, spread in enumerate(spreads):
             if spread != 1:
                 values[:, column] = values[:, column].round(7 - math.floor(math.log10(spread)))
-        return values
+        return np.maximum(values, self._floors())
 
     def dump(
         self, predicted: np.ndarray, truth: np.ndarray | None, table: RawTable
@@ -123,6 +150,8 @@ class NumberHead(Head):
     def describe(self) -> dict[str, Any]:
         scalings = ({"center": each.center, "spread": each.spread} for each in self.scalings)
         targets = dict(zip(self.names, scalings, strict=True))
+        for name in (n for n, is_so in zip(self.names, self.never_negative, strict=False) if is_so):
+            targets[name] |= {"at_least": 0}
         return {"output": "target = output * spread + center", "targets": targets}
 
     def score(self, truth: np.ndarray, predicted: np.ndarray) -> Scores:
@@ -142,7 +171,15 @@ class NumberHead(Head):
     ) -> list[Baseline]:
         means = np.broadcast_to(truth.mean(axis=0), (len(held_out), truth.shape[1]))
         constant = Baseline(CONSTANT, means, "The constant guess is the training mean.")
-        return [constant, ridge_regression(inputs, truth, held_out, seed)]
+        return [
+            constant,
+            ridge_regression(inputs, truth, held_out, seed),
+            *boosted_trees(inputs, truth, 0, held_out, seed),
+        ]
+
+    def is_like(self, other: Head) -> bool:
+        pairs = zip(self.types, getattr(other, "types", ()), strict=False)
+        return all(a.unit == b.unit for a, b in pairs if a.unit and b.unit)
 
     def headline(self, truth: np.ndarray, data: DataSummary) -> str:
         return self.sensitive_score(truth)
@@ -166,6 +203,9 @@ class NumberHead(Head):
 
     def _columns(self, role: str) -> list[str]:
         return [f"{role}_{name}" for name in self.names] if len(self.names) > 1 else [role]
+
+    def _floors(self) -> np.ndarray:
+        return np.where(self.never_negative or False, 0, -np.inf)
 
     def _centers_and_spreads(self) -> tuple[np.ndarray, np.ndarray]:
         centers, spreads = zip(*((s.center, s.spread) for s in self.scalings), strict=True)

@@ -1,16 +1,27 @@
-"""Reads the predictions that a run made for its test rows."""
+"""What a run keeps of its answers for the held-out rows."""
 
 from __future__ import annotations
 
 import csv
+from typing import Any, NamedTuple
+from zipfile import BadZipFile
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from nnrun.files import replacing
 from nnrun.heads.base import Head, dumped_numbers
+from nnrun.preprocess.prepared import Prepared
+from nnrun.preprocess.units import units_of
 from nnrun.runs import folder
 from nnrun.runs.folder import RunFolder, damaged
+from nnrun.scoring.metrics import ROW_SCORES
+
+
+class RowScores(NamedTuple):
+    values: np.ndarray
+    units: np.ndarray | None
 
 
 def read_predictions(run: RunFolder) -> pa.Table:
@@ -35,3 +46,24 @@ def stored_answers(run: RunFolder, head: Head) -> tuple[np.ndarray, np.ndarray]:
         return head.dumped_truth(table), dumped_numbers(table, head.predicted_columns)
     except (KeyError, ValueError) as error:
         raise damaged(run.path, f"{folder.PREDICTIONS} cannot be read") from error
+
+
+def save_row_scores(run: RunFolder, prepared: Prepared, predicted: dict[str, np.ndarray]) -> None:
+    """All that a paired test needs, so that runs can be compared without their data."""
+    arrays: dict[str, Any] = {}
+    for part in predicted.keys() - {"train"}:
+        truth = prepared.rows_of(part).truth
+        for metric in prepared.preprocessor.head.BY_ROW:
+            arrays[f"{part} {metric}"] = ROW_SCORES[metric](truth, predicted[part])
+        if units := units_of(prepared, part):
+            arrays[f"{part} units"] = units.codes.astype(np.int32)
+    with replacing(run.path / folder.ROW_SCORES) as partial:
+        np.savez(partial, **dict(sorted(arrays.items())))
+
+
+def stored_row_scores(run: RunFolder, part: str, metric: str) -> RowScores | None:
+    try:
+        with np.load(run.path / folder.ROW_SCORES, allow_pickle=False) as file:
+            return RowScores(file[f"{part} {metric}"], file.get(f"{part} units"))
+    except (OSError, ValueError, KeyError, EOFError, BadZipFile):
+        return None

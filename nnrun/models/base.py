@@ -31,6 +31,8 @@ class Model(ABC):
     """Given no validation rows, it is validated out of fold."""
     marks_filled = False
     """It wants an input that says where a cell was missing."""
+    studies_the_target = False
+    """It wants the effects of a column's many values as inputs, and keeps to the target's sign."""
     always_stops_early = False
     """Its callbacks stay when `fit.epochs` is given."""
 

@@ -17,6 +17,8 @@ from nnrun.data.examples import Dataset
 from nnrun.engine.jobs import EnsembleDesign, TrainJob
 from nnrun.errors import refusal
 from nnrun.models.base import Blueprint, Model
+from nnrun.models.linear_start import linear_start, time_clamp
+from nnrun.outliers import is_wild
 from nnrun.preprocess.prepared import Prepared
 from nnrun.runs.decisions import Decisions
 from nnrun.seeds import Stream, generator
@@ -33,7 +35,7 @@ _STEP_GAIN = 25
 
 
 class Ensemble(Model):
-    validates_itself = marks_filled = always_stops_early = True
+    validates_itself = marks_filled = studies_the_target = always_stops_early = True
 
     def suits(self, config: Config, dataset: Dataset) -> bool:
         return all(array.ndim == 2 for array in dataset.pool.arrays.values())
@@ -50,12 +52,15 @@ class Ensemble(Model):
             return Blueprint(design, earlier.design, earlier.folds)
         origin = prepared.origin
         inherited = origin and TypeAdapter(EnsembleDesign).validate_python(origin.facts.design)
-        design = inherited or _design(prepared, config.seed)
-        folds = _member_folds(prepared, design.members) if prepared.is_out_of_fold else None
+        members = inherited.members if inherited else _count_members(prepared)
+        folds = _member_folds(prepared, members) if prepared.is_out_of_fold else None
         if folds is not None and origin and origin.seen:
             # A row stays with the members that have never been trained on it.
             roles = origin.seen.roles_of(prepared.parts["train"].inputs)
             folds = np.where(roles >= 0, roles, folds)
+        design = inherited or _design(prepared, members, folds, earlier.is_format_1)
+        if origin and origin.facts.preprocessor.head != prepared.preprocessor.head:
+            design = replace(design, linear=None)
         return Blueprint(design, asdict(design), folds)
 
     def arrange(self, job: TrainJob, blueprint: Blueprint) -> TrainJob:
@@ -103,7 +108,16 @@ def _settings(rows: int, given: Fit) -> dict[str, Any]:
     }
 
 
-def _design(prepared: Prepared, seed: int) -> EnsembleDesign:
+def _count_members(prepared: Prepared) -> int:
+    rows = len(prepared.split.train)
+    numbers = sum(len(encoder.measurements) for encoder in prepared.preprocessor.encoders)
+    return 8 if rows >= _LARGE_ROWS or rows * numbers > 60_000 else 16
+
+
+def _design(
+    prepared: Prepared, members: int, folds: np.ndarray | None, is_format_1: bool
+) -> EnsembleDesign:
+    seed = prepared.config.seed
     train, encoders = prepared.parts["train"], prepared.preprocessor.encoders
     starts = np.cumsum([0, *(encoder.shape[0] for encoder in encoders)]).tolist()
     numbers = [
@@ -115,6 +129,18 @@ def _design(prepared: Prepared, seed: int) -> EnsembleDesign:
     y = prepared.preprocessor.head.signals(train.truth[chosen], random)
     # Whatever `preprocess.scale` is, the recipe expects standard scores.
     center, spread = x[:, numbers].mean(axis=0), x[:, numbers].std(axis=0)
+    linear = clamp = None
+    if not is_format_1:
+        wild = {
+            at: has for at, column in enumerate(numbers) if (has := is_wild(x[:, column])).any()
+        }
+        for at, is_so in wild.items():
+            center[at], spread[at] = x[~is_so, numbers[at]].mean(), x[~is_so, numbers[at]].std()
+        own_folds = None if folds is None else folds[chosen]
+        linear = None if wild else linear_start(prepared, x, y, members, own_folds)
+    if linear is not None:
+        y = y if prepared.preprocessor.head.labels else y - x @ linear[:, :-1].mean(axis=0)
+        clamp = time_clamp(prepared)
     spread[spread == 0] = 1
     x[:, numbers] = (x[:, numbers] - center) / spread
 
@@ -127,7 +153,7 @@ def _design(prepared: Prepared, seed: int) -> EnsembleDesign:
     steps = [(position[column], edge) for column, edge in steps if column in position]
     is_large = rows >= _LARGE_ROWS
     return EnsembleDesign(
-        members=8 if is_large or rows * len(numbers) > 60_000 else 16,
+        members=members,
         numbers=numbers,
         center=center.tolist(),
         spread=spread.tolist(),
@@ -137,6 +163,8 @@ def _design(prepared: Prepared, seed: int) -> EnsembleDesign:
         ramps=[_ramps(x[:, column]).tolist() for column in embedded],
         has_waves=not is_large,
         steps=steps[:_MOST_STEPS],
+        linear=None if linear is None else linear.tolist(),
+        clamp=clamp,
     )
 
 

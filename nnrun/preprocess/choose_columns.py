@@ -89,9 +89,12 @@ def _choose(
         problems.raise_any()
         columns = Columns(types, ids, notes=_kept(find_leaks(table, types, targets, are_labels)))
     else:
-        roles = table.require(filter(None, [config.split.group, config.fit.sample_weight]))
+        roles = table.require(filter(None, [config.split.group or None, config.fit.sample_weight]))
         taken = {*targets, *ignored, *(name for name in ids + roles if name not in kinds)}
         candidates = [name for name in table.names if name not in taken]
+        # The time of a series is an input even where it merely counts the rows.
+        if (time := table.find(config.split.time or "")) in candidates and time not in kinds:
+            kinds[time] = infer_type(table, time).kind
         chosen = choose_features(table, candidates, targets, are_labels, kinds)
         if source.id is None:
             ids = [name for name, why in chosen.left_out.items() if why.kind == "id"]

@@ -15,6 +15,7 @@ from nnrun.inputs import Inputs
 from nnrun.preprocess.choose_columns import Columns
 from nnrun.preprocess.origin import Origin
 from nnrun.preprocess.preprocessor import Preprocessor
+from nnrun.wording import Note
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,7 @@ class Prepared:
     """The model is validated on the training rows, each by what was not trained on it."""
     traits: Traits
     origin: Origin | None = None
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
     @property
     def is_validated(self) -> bool:

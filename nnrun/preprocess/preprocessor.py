@@ -61,6 +61,10 @@ class Preprocessor(BaseModel):
     def rescalings(self) -> dict[str, tuple[float, float]]:
         return {each.name: each.rescaling for each in self.encoders if each.rescaling}
 
+    @property
+    def knows_the_target(self) -> bool:
+        return any(encoder.knows_the_target for encoder in self.encoders)
+
     def encode(self, examples: Examples) -> tuple[Inputs, Flags]:
         return self.gather((each.encode(examples) for each in self.encoders), examples.table)
 

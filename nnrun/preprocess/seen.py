@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import io
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,22 +9,13 @@ from functools import cached_property
 import numpy as np
 
 from nnrun.inputs import Inputs
-from nnrun.limits import rows_per_batch
 
 # A row's role. From 0 up, it is the fold of the members that left the row out.
 TRAINED, VALIDATED, UNSEEN = -1, -2, -3
 
 
 def row_hashes(inputs: Inputs) -> np.ndarray:
-    total = np.zeros(inputs.rows, np.uint64)
-    for name, array in inputs.items():
-        cells = np.ascontiguousarray(array).reshape(len(array), -1).view(np.uint8)
-        cells = cells if cells.shape[1] % 4 else cells.view(np.uint32)
-        factors = np.frombuffer(hashlib.shake_128(name.encode()).digest(8 * cells.shape[1]), "<u8")
-        step = rows_per_batch(32 * cells.shape[1])
-        for start in range(0, len(cells), step):
-            total[start : start + step] += cells[start : start + step] @ factors
-    return (total >> np.uint64(32)).astype(np.uint32)
+    return (inputs.hashes() >> np.uint64(32)).astype(np.uint32)
 
 
 @dataclass(frozen=True, eq=False)

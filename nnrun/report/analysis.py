@@ -24,6 +24,8 @@ class Comparison(BaseModel):
     value: float
     p_value: float
     outcome: Outcome
+    beats_a_guess: bool = False
+    """Whether the baseline itself is clearly better than the constant guess."""
 
 
 class Estimate(BaseModel):

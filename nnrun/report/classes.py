@@ -10,8 +10,6 @@ from nnrun.report.evidence import Scored
 # Short enough to type, and finer at the ends, where a rare class needs it.
 THRESHOLDS = np.concatenate([np.arange(1, 10), np.arange(10, 991, 10), np.arange(991, 1000)]) / 1000
 
-_RARE_SHARE = 0.4
-
 
 def class_scores(scored: Scored, labels: list[str]) -> list[ClassScores]:
     chosen, truth = scored.predicted.argmax(axis=1), scored.truth
@@ -36,38 +34,30 @@ def has_both_classes(scored: Scored) -> bool:
     return is_binary and bool((scored.truth == 0).any() and (scored.truth == 1).any())
 
 
-def sought_class(scored: Scored) -> int:
-    """The second class, unless the first is clearly the rarer and so the one worth finding."""
-    return int(np.mean(scored.truth == 0) >= _RARE_SHARE)
-
-
 def scores_by_threshold(
-    scored: Scored, sought: int, thresholds: np.ndarray = THRESHOLDS
+    scored: Scored, thresholds: np.ndarray = THRESHOLDS
 ) -> dict[str, np.ndarray]:
     """As `predict --threshold` decides: the second class from that probability up."""
     given, truth = scored.predicted[:, 1], scored.truth
-    cuts = thresholds.astype(given.dtype)
 
-    def answered(code: int, among: np.ndarray) -> np.ndarray:
-        below = np.searchsorted(np.sort(among), cuts)
-        return len(among) - below if code else below
+    def reaching(among: np.ndarray) -> np.ndarray:
+        return len(among) - np.searchsorted(np.sort(among), thresholds.astype(given.dtype))
 
-    hits = [answered(code, given[truth == code]) for code in (0, 1)]
-    claimed, rows = answered(sought, given), np.count_nonzero(truth == sought)
+    hits, claimed, rows = reaching(given[truth == 1]), reaching(given), np.sum(truth == 1)
+    rejected = np.sum(truth == 0) - reaching(given[truth == 0])
     return {
-        "precision": hits[sought] / np.maximum(claimed, 1),
-        "recall": hits[sought] / max(rows, 1),
-        "f1": 2 * hits[sought] / np.maximum(claimed + rows, 1),
-        "accuracy": (hits[0] + hits[1]) / len(truth),
+        "precision": hits / np.maximum(claimed, 1),
+        "recall": hits / max(rows, 1),
+        "f1": 2 * hits / np.maximum(claimed + rows, 1),
+        "accuracy": (hits + rejected) / len(truth),
     }
 
 
 def choose_threshold(validation: Scored, held_out: Scored, labels: list[str]) -> Threshold:
     """The best F1 on the validation rows; among equals, the threshold nearest to a half."""
-    sought = sought_class(validation)
-    f1 = scores_by_threshold(validation, sought)["f1"]
+    f1 = scores_by_threshold(validation)["f1"]
     best = THRESHOLDS[f1 == f1.max()]
     value = float(best[np.abs(best - 0.5).argmin()])
-    scores = scores_by_threshold(held_out, sought, np.array([0.5, value]))
+    scores = scores_by_threshold(held_out, np.array([0.5, value]))
     at_half, at_value = ({name: float(s[i]) for name, s in scores.items()} for i in (0, 1))
-    return Threshold(value=value, sought=labels[sought], at_half=at_half, at_value=at_value)
+    return Threshold(value=value, sought=labels[1], at_half=at_half, at_value=at_value)

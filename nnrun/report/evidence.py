@@ -24,14 +24,6 @@ class Scored:
 
 
 @dataclass(frozen=True, eq=False)
-class Units:
-    """Rows that belong together, and so count as one piece of evidence."""
-
-    codes: np.ndarray
-    noun: str
-
-
-@dataclass(frozen=True, eq=False)
 class Sample:
     """A bounded number of rows of one part."""
 

@@ -9,14 +9,15 @@ import numpy as np
 
 from nnrun.inference.predictor import Forward, Predictor
 from nnrun.preprocess.prepared import Prepared
+from nnrun.preprocess.units import Units, units_of
 from nnrun.report.analysis import Analysis, Plot
-from nnrun.report.evidence import Sample, Scored, Units
+from nnrun.report.evidence import Sample, Scored
 from nnrun.report.findings import analyse
 from nnrun.report.importance import permutation_importance
 from nnrun.report.plots import images
 from nnrun.report.plots.columns import feature_plots, importance_plot
 from nnrun.report.plots.regions import regions_plot
-from nnrun.report.rows import encode_points, judged_part, sample_of, units_of
+from nnrun.report.rows import encode_points, judged_part, last_value, sample_of
 from nnrun.report.verdict import judge
 from nnrun.runs.folder import RunFolder
 from nnrun.scoring.baselines import Baseline, out_of_fold
@@ -53,9 +54,8 @@ def lay_groundwork(prepared: Prepared) -> Groundwork:
         plots = feature_plots(training, head.names)
     baselines, truth = _baselines(prepared, part), prepared.rows_of(part).truth
     scores = {each.name: head.score(truth, each.predicted) for each in baselines}
-    # Validation rows first, since importance leads people to choose columns.
-    probed = next(name for name in ("validation", "test", "train") if name in prepared.parts)
-    probe = sample_of(prepared, probed)
+    # Never the test rows, since importance leads people to choose columns.
+    probe = sample_of(prepared, "validation") if "validation" in prepared.parts else training
     return Groundwork(part, baselines, scores, units_of(prepared, part), probe, plots)
 
 
@@ -65,7 +65,7 @@ def _baselines(prepared: Prepared, part: str) -> list[Baseline]:
     fit = partial(prepared.preprocessor.head.baselines, seed=prepared.config.seed)
     known = prepared.parts["train"].inputs.joined(), prepared.parts["train"].truth
     if part in prepared.parts:
-        return fit(*known, prepared.parts[part].inputs.joined())
+        return fit(*known, prepared.parts[part].inputs.joined()) + last_value(prepared, part)
     folds = prepared.splitter.folds(prepared.split.train, _BASELINE_FOLDS)
     return out_of_fold(fit, *known, folds) if folds.any() else []
 

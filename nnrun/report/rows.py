@@ -2,43 +2,44 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
 
 import numpy as np
 
+from nnrun.data.relations import other_columns
+from nnrun.data.series import previous_rows
 from nnrun.inputs import Inputs
 from nnrun.preprocess.prepared import Prepared
-from nnrun.report.evidence import Sample, Units
+from nnrun.report.evidence import Sample
+from nnrun.scoring.baselines import LAST_VALUE, Baseline
 from nnrun.seeds import sample_positions
-from nnrun.tables.columns import parse_categories
 
 _SAMPLE_ROWS, _SAMPLE_VALUES = 1_000, 4_000_000
-_FEWEST_STRETCHES = 10
 
 
 def judged_part(prepared: Prepared) -> str:
     """`validation` may be out of fold, and is then not among `prepared.parts`."""
     if "test" in prepared.parts:
         return "test"
-    has_seen_the_future = prepared.is_out_of_fold and prepared.config.split.is_ordered
+    has_seen_the_future = prepared.is_out_of_fold and prepared.config.split.is_ordered  # format 1
     return "validation" if prepared.is_validated and not has_seen_the_future else "train"
 
 
-def units_of(prepared: Prepared, part: str) -> Units | None:
-    """Rows of one group, or close in time, tend to be right or wrong together."""
-    part = part if part in prepared.parts else "train"
-    split, table = prepared.config.split, prepared.parts[part].examples.table
-    if split.group and (name := table.find(split.group)):
-        _, codes = np.unique(parse_categories(table, name).codes, return_inverse=True)
-        return Units(codes, "group")
-    if not split.is_ordered or not len(getattr(prepared.split, part)):
-        return None
-    rank = np.arange(len(table))
-    if (times := prepared.splitter.times) is not None:
-        rank = np.argsort(np.argsort(times[getattr(prepared.split, part)], kind="stable"))
-    count = min(len(table), max(_FEWEST_STRETCHES, math.isqrt(len(table))))
-    return Units(rank * count // len(table), "consecutive block")
+def last_value(prepared: Prepared, part: str) -> list[Baseline]:
+    """For a series: each row's target is taken to be that of the row before."""
+    times, rows = prepared.splitter.times, getattr(prepared.split, part)
+    if times is None or not len(rows):
+        return []
+    head, table = prepared.preprocessor.head, prepared.dataset.pool.table
+    truth = head.truth(table)
+    target = truth.reshape(len(truth), -1)[:, 0]
+    if (previous := previous_rows(table, other_columns(prepared.dataset), times, target)) is None:
+        return []
+    # The first row of a series has none, and gets the last of the training rows.
+    latest = prepared.split.train[times[prepared.split.train].argmax()]
+    answers = head.as_answers(truth[np.where(previous[rows] < 0, latest, previous[rows])])
+    description = "The last value is the true target of the row before, in the same series."
+    return [Baseline(LAST_VALUE, answers, description)] if np.isfinite(answers).all() else []
 
 
 def sample_of(prepared: Prepared, name: str) -> Sample:

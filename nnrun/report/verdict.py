@@ -6,35 +6,25 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from nnrun.heads.base import Head
+from nnrun.preprocess.units import Units
 from nnrun.report.analysis import Analysis, Comparison, Estimate, Outcome, Verdict
-from nnrun.report.evidence import Scored, Units
+from nnrun.report.evidence import Scored
 from nnrun.runs.record import DataSummary
 from nnrun.scoring import uncertainty
-from nnrun.scoring.baselines import CONSTANT, LINEAR, Baseline
+from nnrun.scoring.baselines import CONSTANT, LAST_VALUE, LINEAR, TREES, Baseline
 from nnrun.scoring.metrics import HIGHER_IS_BETTER, SCORERS, Scores
-from nnrun.wording import counted, number
+from nnrun.wording import Note, counted, number
 
-_SIGNIFICANCE = 0.05
 _FEW_UNITS, _TOO_FEW_UNITS = 30, 6
 
-_CONCLUSIONS: dict[tuple[Outcome | None, Outcome | None], str] = {
-    ("better", "better"): "The network beats both baselines.",
-    ("better", "unclear"): "The network beats a constant guess, but has no clear lead over a "
-    "linear model.",
-    ("better", "worse"): "The network beats a constant guess, but a linear model does better.",
-    ("unclear", "better"): "The network beats a linear model, but has no clear lead over a "
-    "constant guess.",
-    ("unclear", "unclear"): "The network is not clearly better than either baseline.",
-    ("unclear", "worse"): "The network loses to a linear model, and does not clearly beat a "
-    "constant guess.",
-    ("worse", "better"): "The network beats a linear model, but a constant guess does better.",
-    ("worse", "unclear"): "The network does worse than a constant guess.",
-    ("worse", "worse"): "The network does worse than both baselines.",
-    ("better", None): "The network beats a constant guess.",
-    ("unclear", None): "The network is not clearly better than a constant guess.",
-    ("worse", None): "The network does worse than a constant guess.",
-    (None, None): "There is no baseline to compare the network with.",
+_IN_A_SENTENCE = {
+    CONSTANT: "a constant guess",
+    LINEAR: "a linear model",
+    TREES: "boosted trees",
+    LAST_VALUE: "the last value",
 }
 _NOTHING_HELD_OUT = "No rows were held out, so nothing shows how the network does on new ones."
 _REASONS = {
@@ -55,7 +45,7 @@ def judge(
     metric = head.headline(scored.truth, data)
     headline = _estimate(metric, scored, head, baselines, units)
     by_target = [*_estimates_alone(scored, head, baselines, units)]
-    conclusion = _CONCLUSIONS[headline.outcome(CONSTANT), headline.outcome(LINEAR)]
+    conclusion = _conclusion(headline)
     method = [_REASONS[metric]] if metric in _REASONS else []
     method += [baseline.description for baseline in baselines]
     method.append(
@@ -74,23 +64,66 @@ def judge(
     )
 
 
+def _conclusion(headline: Estimate) -> str:
+    def having(outcome: Outcome, joint: str) -> str:
+        names = [_IN_A_SENTENCE[c.baseline] for c in headline.comparisons if c.outcome == outcome]
+        return f" {joint} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+    beaten, level, ahead = having("better", "and"), having("unclear", "or"), having("worse", "and")
+    if not (beaten or level or ahead):
+        return "There is no baseline to compare the network with."
+    if ahead:
+        return f"The network loses to {ahead}." + (f" It beats {beaten}." if beaten else "")
+    if not beaten:
+        return f"The network is not clearly better than {level}."
+    return f"The network beats {beaten}" + (
+        f", but has no clear lead over {level}." if level else "."
+    )
+
+
+def warnings_of(analysis: Analysis) -> list[Note]:
+    """What a script should not miss. A draw with a model is no cause for one."""
+    if not (verdict := analysis.verdict):
+        return []
+    outcomes = {each.baseline: each.outcome for each in verdict.headline.comparisons}
+    notes = [Note("weak_evidence", caution) for caution in verdict.cautions]
+    if "worse" in outcomes.values():
+        return [Note("baseline_wins", verdict.conclusion), *notes]
+    if "unclear" in (outcomes.get(CONSTANT), outcomes.get(LAST_VALUE)):
+        return [Note("no_better_than_a_guess", verdict.conclusion), *notes]
+    return notes
+
+
 def _estimate(
     metric: str, scored: Scored, head: Head, baselines: list[Baseline], units: Units | None
 ) -> Estimate:
     truth, codes = scored.truth, units.codes if units else None
-    value = SCORERS[metric](truth, scored.predicted)
-    values = uncertainty.row_values(metric, truth, scored.predicted)
-    comparisons = []
-    for baseline in baselines:
-        if not math.isfinite(theirs := SCORERS[metric](truth, baseline.predicted)):
-            continue
-        their_values = uncertainty.row_values(metric, truth, baseline.predicted)
-        p_value = uncertainty.p_value(values, their_values, codes)
-        is_ahead = (value > theirs) == (metric in HIGHER_IS_BETTER)
-        outcome: Outcome = "better" if is_ahead else "worse"
-        outcome = outcome if p_value < _SIGNIFICANCE else "unclear"
+
+    def scores(predicted: np.ndarray) -> tuple[float, np.ndarray]:
+        return SCORERS[metric](truth, predicted), uncertainty.row_values(metric, truth, predicted)
+
+    def meet(
+        one: tuple[float, np.ndarray], other: tuple[float, np.ndarray]
+    ) -> tuple[float, Outcome]:
+        p_value = uncertainty.paired_test(one[1], other[1], codes).p_value
+        if p_value >= uncertainty.SIGNIFICANCE:
+            return p_value, "unclear"
+        return p_value, "better" if (one[0] > other[0]) == (metric in HIGHER_IS_BETTER) else "worse"
+
+    ours = value, values = scores(scored.predicted)
+    defined = (b for b in baselines if math.isfinite(SCORERS[metric](truth, b.predicted)))
+    theirs, comparisons = {each.name: scores(each.predicted) for each in defined}, []
+    for name, their in theirs.items():
+        p_value, outcome = meet(ours, their)
+        is_telling = meet(their, theirs.get(CONSTANT, their))[1] == "better"
         comparisons.append(
-            Comparison(baseline=baseline.name, value=theirs, p_value=p_value, outcome=outcome)
+            Comparison(
+                baseline=name,
+                value=their[0],
+                p_value=p_value,
+                outcome=outcome,
+                beats_a_guess=is_telling,
+            )
         )
     # On the rows that it was fitted to, an interval would promise what it cannot keep.
     is_held_out = scored.part != "train"
@@ -116,6 +149,8 @@ def _cautions(
         return []
     cautions = []
     count = int(units.codes.max()) + 1 if units else len(scored.truth)
+    if units and units.are_blocks and count >= _TOO_FEW_UNITS:  # their number is ours, not luck's
+        units, count = None, len(scored.truth)
     if count < _FEW_UNITS:
         few = counted(count, units.noun if units else "row")
         shows = (
@@ -125,10 +160,10 @@ def _cautions(
     if scored.part == "validation":
         cautions.append("There are no test rows. Validation rows flatter what was chosen on them.")
     cautions += head.cautions(scored.truth, scored.predicted)
-    for baseline in (CONSTANT, LINEAR):
+    for baseline, named in _IN_A_SENTENCE.items():
         if lost := [f'"{e.target}"' for e in by_target if e.outcome(baseline) == "worse"]:
             more = f" and {len(lost) - 3} more" if lost[3:] else ""
-            cautions.append(f"A {baseline} does better on {', '.join(lost[:3])}{more}.")
+            cautions.append(f"The network loses to {named} on {', '.join(lost[:3])}{more}.")
     return cautions
 
 

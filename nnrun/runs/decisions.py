@@ -42,6 +42,11 @@ class Decisions:
             json.loads(run.verified(folder.NETWORK)) if folder.NETWORK in kept else None,
         )
 
+    @property
+    def is_format_1(self) -> bool:
+        """Such a run stored no split or design, so they are worked out by the rules of its day."""
+        return self.data is not None and self.rows is None
+
     def files(self) -> dict[str, bytes]:
         assert self.rows
         part = np.full(1 + max(each.max(initial=0) for each in self.rows.values()), -1, np.int8)

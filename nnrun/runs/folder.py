@@ -27,6 +27,7 @@ MODEL = "model.keras"
 ONNX = "model.onnx"
 PREPROCESS = "preprocess.json"
 ROWS = "rows.npz"
+ROW_SCORES = "row_scores.npz"
 SEEN = "seen.npz"
 NETWORK = "network.json"
 HISTORY = "history.csv"
@@ -238,4 +239,5 @@ class RunFolder:
             "overrides": record.overrides,
             "metrics": {"train": {}, "validation": {}, "test": {}} | self.metrics,
             "seconds": record.seconds,
+            "warnings": record.all_warnings(),
         } | {name: value for name in ("error", "out_of_time") if (value := getattr(record, name))}

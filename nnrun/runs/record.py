@@ -9,6 +9,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from nnrun.errors import refusal
+from nnrun.wording import Note
 
 FORMAT = 2
 UNREADABLE = (OSError, ValueError, LookupError, TypeError)
@@ -55,6 +56,8 @@ class DataSummary(BaseModel):
     left_out: dict[str, str]
     """Column names with reasons."""
     notes: list[str]
+    warnings: list[Note] = []
+    """The notes and leaks that bear on whether a score can be trusted."""
 
 
 class LayerSummary(BaseModel):
@@ -93,4 +96,9 @@ class RunRecord(BaseModel):
     seconds: dict[str, float] = {}
     onnx: str = "pending"
     """`kept`, `pending`, or why there is no ONNX copy."""
+    warnings: list[Note] = []
+    """Those that training and the verdict add to the data's."""
     checksums: dict[str, str] = {}
+
+    def all_warnings(self) -> list[dict[str, str]]:
+        return [vars(each) for each in (*self.data.warnings, *self.warnings)]

@@ -1,4 +1,4 @@
-"""What a network has to beat: a constant guess and a linear model, fitted on the training rows."""
+"""What a network has to beat: a constant, a linear model and trees, of the training rows."""
 
 from __future__ import annotations
 
@@ -13,12 +13,16 @@ from nnrun.limits import rows_per_batch
 from nnrun.seeds import sample_positions
 
 CONSTANT, LINEAR = "constant guess", "linear model"
+TREES, LAST_VALUE = "boosted trees", "last value"
 
 _MOST_ROWS, _MOST_VALUES = 50_000, 16_000_000
 _COST_OF_A_CLASS = 8  # in inputs: a softmax is dearer than a product
 _MULTIPLICATIONS = 4e9  # for all forward passes together, which bounds the time of a fit
 _FEWEST_STEPS, _MOST_STEPS = 20, 200
 _WIDEST_SOLVED_EXACTLY = 1_200
+# Rows times inputs times trees, which bounds their time. A tree costs as much as this many rows.
+_TREE_WORK, _ROWS_FOR_A_TREE, _INPUTS_FOR_A_ROW = 1e9, 3_000, 10
+_ROUNDS, _FEWEST_ROUNDS, _FEWEST_TREE_ROWS = 100, 20, 1_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +63,46 @@ def logistic_regression(
         design.fit(model, truth[design.rows])
         predicted[:, seen] = design.answers(model.predict_proba, held_out)
     return design.baseline("logistic", predicted)
+
+
+def boosted_trees(
+    inputs: np.ndarray, truth: np.ndarray, classes: int, held_out: np.ndarray, seed: int
+) -> list[Baseline]:
+    """None where so many inputs and classes would leave too few rows or rounds to be fair."""
+    from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+    from threadpoolctl import threadpool_limits
+
+    inputs, held_out = (each.reshape(len(each), -1) for each in (inputs, held_out))
+    trees = truth.shape[1] if not classes else 1 if classes == 2 else classes
+    work = _TREE_WORK / (trees * (inputs.shape[1] + _INPUTS_FOR_A_ROW))
+    count = min(len(inputs), max(_FEWEST_TREE_ROWS, int(work / _ROUNDS) - _ROWS_FOR_A_TREE))
+    rounds = min(_ROUNDS, int(work / (count + _ROWS_FOR_A_TREE)))
+    rows = np.sort(sample_positions(len(inputs), count, seed))
+    if rounds < _FEWEST_ROUNDS or (classes and not np.ptp(truth[rows])):
+        return []
+    settings = {
+        "max_iter": rounds,
+        "learning_rate": min(0.3, 0.1 * _ROUNDS / rounds),
+        "min_samples_leaf": min(20, 1 + count // 20),
+        "early_stopping": False,
+        "random_state": seed,
+    }
+    # The other cores are the network's.
+    with threadpool_limits(1, "openmp"), warnings.catch_warnings(action="ignore"):
+        if classes:
+            model = HistGradientBoostingClassifier(l2_regularization=1, **settings)
+            model.fit(inputs[rows], truth[rows])
+            predicted = np.zeros((len(held_out), classes), np.float32)
+            predicted[:, model.classes_] = model.predict_proba(held_out)
+        else:
+            model = HistGradientBoostingRegressor(**settings)
+            answers = [model.fit(inputs[rows], y).predict(held_out) for y in truth[rows].T]
+            predicted = np.column_stack(answers)
+    fitted_on = "the" if count == len(inputs) else f"{count:,} of the {len(inputs):,}"
+    description = (
+        f"The trees are {rounds} rounds of gradient boosting on {fitted_on} training rows."
+    )
+    return [Baseline(TREES, predicted, description)]
 
 
 class _Design:
@@ -111,6 +155,7 @@ def out_of_fold(
     """Their answers for the training rows, each from a fit on the other folds."""
     masks = [folds == fold for fold in np.unique(folds)]
     fits = [fit(inputs[~out], truth[~out], inputs[out]) for out in masks]
+    fits = [each[: min(map(len, fits))] for each in fits]
     order = np.argsort(np.argsort(folds, kind="stable"))
     return [
         Baseline(

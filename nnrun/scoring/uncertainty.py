@@ -9,13 +9,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from nnrun.scoring.metrics import ROW_SCORES, SCORERS
 from nnrun.seeds import Stream, generator
 
+SIGNIFICANCE = 0.05
+
 _Z = 1.959964
+# Few and long, so that one block hardly resembles the next.
+_BLOCKS = 8
 _FLIPS, _MOST_UNITS_FLIPPED, _MOST_UNITS_ENUMERATED = 4_000, 200, 12
 
 
@@ -105,22 +110,44 @@ def _wilson(share: float, trials: float, quantile: float) -> tuple[float, float]
     return max(0.0, min(low, share)), min(1.0, max(high, share))
 
 
-def p_value(first: np.ndarray, second: np.ndarray, units: np.ndarray | None) -> float:
+def blocks(moments: np.ndarray, count: int = _BLOCKS) -> np.ndarray:
+    """Numbers consecutive stretches of about equal size from 0, without parting a moment."""
+    earlier = np.searchsorted(np.sort(moments), moments)
+    return np.unique(earlier * count // len(moments), return_inverse=True)[1]
+
+
+class Paired(NamedTuple):
+    p_value: float
+    noise: float
+    """A gap between the two means is significant if it is larger than this."""
+
+
+def paired_test(first: np.ndarray, second: np.ndarray, units: np.ndarray | None) -> Paired:
     """The chance of so large a gap if swapping the two models' values in a unit changed nothing.
 
     For accuracy this is McNemar's test. Fewer than six differing units can never reach 0.05.
     """
-    gaps = _by_unit(first - second, units)
+    count = len(gaps := _by_unit(first - second, units))
     gaps = gaps[np.abs(gaps) > 1e-12 * np.abs(first).max()]
     if not len(gaps):
-        return 1.0
-    gaps = gaps / np.abs(gaps).max()
-    total = abs(float(gaps.sum()))
+        return Paired(1.0, 0.0)
+    gaps, scale = gaps / np.abs(gaps).max(), float(np.abs(gaps).max()) / len(first)
+    total, squares = abs(float(gaps.sum())), float(np.square(gaps).sum())
     if len(gaps) > _MOST_UNITS_FLIPPED:
-        return math.erfc(total / math.sqrt(2 * np.square(gaps).sum()))
-    if len(gaps) <= _MOST_UNITS_ENUMERATED:
-        flips = np.arange(2 ** len(gaps))[:, None] >> np.arange(len(gaps)) & 1
+        p_value, critical = math.erfc(total / math.sqrt(2 * squares)), _Z * math.sqrt(squares)
     else:
-        flips = generator(0, Stream.REPORT).integers(0, 2, (_FLIPS, len(gaps)), np.int8)
-        flips[0] = 0  # what was observed counts as one of the draws
-    return float(np.mean(np.abs(np.einsum("ij,j", 1.0 - 2 * flips, gaps)) >= total - 1e-9))
+        totals = np.sort(np.abs(np.einsum("ij,j", 1.0 - 2 * _flips(len(gaps)), gaps))) + 1e-9
+        p_value = float(np.mean(totals >= total))
+        critical = float(totals[-math.ceil(SIGNIFICANCE * len(totals))])
+    # A real gap widens the flipped totals too. Taking it out leaves the decision as it is.
+    scatter, at_the_limit = (squares - each**2 / count for each in (total, critical))
+    shrinkage = math.sqrt(max(scatter, 0) / at_the_limit) if at_the_limit > 1e-6 else 1
+    return Paired(p_value, critical * shrinkage * scale)
+
+
+def _flips(units: int) -> np.ndarray:
+    if units <= _MOST_UNITS_ENUMERATED:
+        return np.arange(2**units)[:, None] >> np.arange(units) & 1
+    flips = generator(0, Stream.REPORT).integers(0, 2, (_FLIPS, units), np.int8)
+    flips[0] = 0  # what was observed counts as one of the draws
+    return flips

@@ -4,37 +4,23 @@ from __future__ import annotations
 
 import copy
 import json
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from nnrun.errors import Problems, refusal
-from nnrun.heads import HEADS
-from nnrun.inference.held_out import stored_answers
 from nnrun.inference.networks import load_preprocessor
 from nnrun.runs.finding import find_run
 from nnrun.runs.folder import RECORD, RunFolder
 from nnrun.runs.studies import Spread, setting_text
-from nnrun.scoring.metrics import ROW_SCORES
 from nnrun.studies import ranking
 from nnrun.studies.listing import runs_at
+from nnrun.studies.pairing import Gap, row_gap
 from nnrun.wording import counted
 
-
-@dataclass(frozen=True)
-class Gap:
-    """How far a group is behind the best, and how large a gap noise alone would make."""
-
-    metric: str
-    size: float
-    noise: float | None
-
-    @property
-    def is_beyond_noise(self) -> bool | None:
-        return None if self.noise is None else abs(self.size) > self.noise
+_SPREAD_RATIO = 1.5
 
 
 @dataclass(eq=False)
@@ -94,11 +80,11 @@ def _is_complete(run: RunFolder) -> bool:
 def compare(runs: Sequence[RunFolder], metric: str | None = None) -> Comparison:
     data = runs[0].record.data
     for run in runs:
-        if (run.record.data.task, run.record.data.targets) != (data.task, data.targets):
+        if not _predict_the_same(run, runs[0]):
             raise refusal(
                 run.path,
-                f"This run predicts something else than {runs[0].path}, so their scores cannot be "
-                "compared. List both with `nnrun runs`.",
+                f"This run predicts something else than {runs[0].path}, or in other units, so "
+                "their scores cannot be compared. List both with `nnrun runs`.",
             )
     is_one_loss = ranking.share_a_loss(run.record.settings for run in runs)
     metric = ranking.choose_metric(metric, "--metric", data.task, data.targets, is_one_loss)
@@ -114,6 +100,23 @@ def compare(runs: Sequence[RunFolder], metric: str | None = None) -> Comparison:
     if any(len(group.rows("validation")) > 1 for group in groups):
         notes.append("Seeds were scored on different rows, so their spread includes the split's.")
     return Comparison(metric, groups, notes)
+
+
+def _predict_the_same(one: RunFolder, other: RunFolder) -> bool:
+    ours, theirs = one.record, other.record
+    if (ours.data.task, ours.data.targets) != (theirs.data.task, theirs.data.targets):
+        return False
+    if ours.fingerprint == theirs.fingerprint:
+        return True
+    low, high = sorted(map(_spread, (one, other)))
+    is_like = load_preprocessor(one).head.is_like(load_preprocessor(other).head)
+    return is_like and not (low and high > _SPREAD_RATIO * low)
+
+
+def _spread(run: RunFolder) -> float:
+    """The standard deviation of a number target, which hints at its unit. Else 0."""
+    scores = run.metrics["train"]
+    return scores["rmse"] / math.sqrt(1 - scores["r2"]) if scores.get("r2", 1) < 1 else 0
 
 
 def _groups(runs: Sequence[RunFolder]) -> list[Group]:
@@ -176,20 +179,7 @@ def _measure(group: Group, best: Group, metric: str) -> None:
         group.seed_gap = Gap(
             metric, abs(ours.mean - theirs.mean), ranking.seed_margin(ours, theirs)
         )
-
-    test_rows, data = group.rows("test") | best.rows("test"), best.runs[0].record.data
-    if len(test_rows) == 1 and data.rows.get("test", 0) > 1:
-        by_row = metric if metric in HEADS[data.task].BY_ROW else HEADS[data.task].BY_ROW[0]
-        means = [
-            np.mean([_row_scores(run, by_row) for run in g.runs], axis=0) for g in (group, best)
-        ]
-        behind = ranking.sign_of(by_row) * (means[0] - means[1])
-        noise = ranking.margin(behind.var(ddof=1) / len(behind), len(behind) - 1)
-        group.row_gap = Gap(by_row, float(behind.mean()), noise)
-
-
-def _row_scores(run: RunFolder, metric: str) -> np.ndarray:
-    return ROW_SCORES[metric](*stored_answers(run, load_preprocessor(run).head))
+    group.row_gap = row_gap(group.runs, best.runs, "test", metric)
 
 
 def plot_curves(comparison: Comparison, path: Path) -> None:

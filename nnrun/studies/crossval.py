@@ -47,6 +47,13 @@ def crossval(
     config = with_start(config, out).changed("split", test=0)
     dataset = load_dataset(config, observer.downloading)
     whole = prepare(config, dataset, probe=prober(engine, executor.cores))
+    # What was found in all the rows holds for each fold.
+    found, labels = whole.config.split, whole.preprocessor.head.labels
+    config = config.changed("split", group=found.group or False, time=found.time or False)
+    if len(labels) == 2 and hasattr(config.dataset, "positive"):
+        config = config.changed("dataset", positive=labels[1])
+    for note in whole.notes:
+        observer.note(note.message)
     plan = plan_folds(whole.splitter, np.union1d(whole.split.train, whole.split.validation), folds)
 
     final = Trial(config, out, overrides or {}, data_fingerprint=dataset.fingerprint)

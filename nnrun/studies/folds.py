@@ -58,7 +58,7 @@ class Fold:
 def plan_folds(splitter: Splitter, rows: np.ndarray, folds: Folds) -> FoldPlan:
     """`rows` are ascending. The method follows the config's `split`."""
     split = splitter.config.split
-    together = splitter.groups if splitter.times is None else splitter.times
+    together = splitter.together
     units = np.unique(rows if together is None else together[rows], return_inverse=True)[1]
     available = int(units.max()) + 1
     noun = "moment" if split.time else "group" if split.group else "row"

@@ -52,6 +52,7 @@ class Task:
     name: str
     targets: list[str]
     is_one_loss: bool
+    notes: list[str]
 
 
 def survey(
@@ -59,7 +60,7 @@ def survey(
 ) -> Task:
     """Prepares and plans each variant that differs by more than plain numbers."""
     distinct = {json.dumps(_without_numbers(each.settings)): each for each in variants}
-    problems, tasks, resolved = Problems(), set(), []
+    problems, tasks, resolved, notes = Problems(), set(), [], []
     for variant in distinct.values():
         config = variant.repeats[0][0]
         with problems.gathering():
@@ -67,6 +68,7 @@ def survey(
             prepared = prepare(config, dataset := datasets.of(config), probe=probe)
             resolved.append(settings_of(make_plan(prepared, cores=1).config))
             tasks.add((prepared.preprocessor.head.task, tuple(dataset.targets)))
+            notes += [note.message for note in prepared.notes]
             if not prepared.is_validated:
                 message = "Trials are ranked on validation rows. Hold some out, such as 0.2."
                 problems.add(config.place("split.validation"), message)
@@ -78,7 +80,7 @@ def survey(
             "on its own, or train them with `nnrun batch`.",
         )
     ((task, targets),) = tasks
-    return Task(task, list(targets), share_a_loss(resolved))
+    return Task(task, list(targets), share_a_loss(resolved), [*dict.fromkeys(notes)])
 
 
 def worth_building(variants: Sequence[Variant]) -> Iterator[Variant]:

@@ -41,7 +41,13 @@ class Outcome:
 
     def summary(self) -> dict[str, Any]:
         """The trial as `--json` prints it."""
-        nothing: dict[str, Any] = {"run": None, "epochs": 0, "parameters": 0, "seconds": {}}
+        nothing: dict[str, Any] = {
+            "run": None,
+            "epochs": 0,
+            "parameters": 0,
+            "seconds": {},
+            "warnings": [],
+        }
         scores: dict[str, Any] = {"metrics": {"train": {}, "validation": {}, "test": {}}}
         return (
             (self.run.summary() if self.run else nothing | scores)
@@ -85,6 +91,7 @@ class Runner:
         self._waiting: deque[tuple[Trial, Dataset]] = deque()
         self._under_way: dict[Future[Ending], Trial] = {}
         self._outcomes: dict[str, Outcome | None] = {}
+        self._outdated: set[Path] = set()
         self._has_told_of_versions = False
 
     def check(self, trials: Iterable[tuple[Trial, Dataset]]) -> None:
@@ -144,16 +151,18 @@ class Runner:
             by_trial = self._earlier[trial.home] = {}
             for run in runs_below(trial.home, 1):
                 with suppress(InputError):  # a damaged run is trained again
-                    by_trial.setdefault(run.record.trial, []).append(run.path)
+                    if self._executor.trains_with(run.record.versions):
+                        by_trial.setdefault(run.record.trial, []).append(run.path)
+                    elif run.record.trial:
+                        self._outdated.add(trial.home)
         runs = [*map(RunFolder, self._earlier[trial.home].get(trial.id, ()))]
-        current = [run for run in runs if self._executor.trains_with(run.record.versions)]
-        if runs and not current and not self._has_told_of_versions:
+        if not runs and trial.home in self._outdated and not self._has_told_of_versions:
             self._has_told_of_versions = True
             self._observer.note(
-                "Trials that another version of nnrun, Python or a library trained are trained "
-                "again, so that all can be compared."
+                "Trials that another version of nnrun, Python or a library trained are not "
+                "reused, so that all can be compared."
             )
-        return current
+        return runs
 
     def _earlier_run(self, trial: Trial, *statuses: str) -> RunFolder | None:
         for run in self._earlier_runs(trial):

@@ -17,6 +17,7 @@ from nnrun.runs import studies
 from nnrun.runs.studies import Standing, StudyFolder, StudyRecord
 from nnrun.studies import ranking
 from nnrun.studies.executor import Executor
+from nnrun.studies.pairing import row_gap
 from nnrun.studies.preflight import Datasets, survey, worth_building
 from nnrun.studies.pruning import MedianRule
 from nnrun.studies.runner import Outcome, Runner, StudyObserver
@@ -41,6 +42,9 @@ def sweep(
     metric = ranking.choose_metric(
         design.metric, design.metric_place, task.name, task.targets, task.is_one_loss
     )
+
+    for note in task.notes:
+        observer.note(note)
 
     def trials_of(variant: Variant, rule: MedianRule | None = None) -> list[tuple[Trial, Dataset]]:
         repeats = [(with_start(config, out), overrides) for config, overrides in variant.repeats]
@@ -101,7 +105,7 @@ def _write_up(study: StudyFolder, design: Design, metric: str, groups: list[list
         winner, outcomes = standings[0]
         winner.test = ranking.spreads([each.scores("test") for each in outcomes])
         record.model = winner.run
-        record.verdict = _verdict(record, [each for _, group in standings for each in group])
+        record.verdict = _verdict(record, [group for _, group in standings])
         best = next(each for each in outcomes if each.entry(study).run == winner.run)
         write_text(study.path / studies.BEST_CONFIG, dump_config(best.trial.config, study.path))
         for name, content in best.trial.config.files.items():
@@ -128,9 +132,10 @@ def _standing(study: StudyFolder, group: list[Outcome], metric: str) -> Standing
     )
 
 
-def _verdict(record: StudyRecord, ranked: Sequence[Outcome]) -> list[str]:
+def _verdict(record: StudyRecord, groups: Sequence[list[Outcome]]) -> list[str]:
     verdict = []
-    rows = {each.run.record.row_fingerprints.get("validation") for each in ranked if each.run}
+    ranked = [[each.run for each in group if each.run] for group in groups]
+    rows = {run.record.row_fingerprints.get("validation") for runs in ranked for run in runs}
     if len(rows) > 1:
         verdict.append("These trials were validated on different rows, which blurs their order.")
     first, *others = (standing.validation[record.metric] for standing in record.standings)
@@ -139,6 +144,12 @@ def _verdict(record: StudyRecord, ranked: Sequence[Outcome]) -> list[str]:
     if not (gap := abs(first.mean - others[0].mean)):
         tied = 1 + sum(other.mean == first.mean for other in others)
         return [*verdict, f"The first {tied} tie on {record.metric}."]
+    by_row = row_gap(ranked[1], ranked[0], "validation", record.metric)
+    if by_row and by_row.noise is not None:
+        words = ranking.gap_in_words(by_row.size, by_row.noise, "rows")
+        verdict.append(
+            f"In {by_row.metric}, the first leads the second by {by_row.size:.3g}: {words}."
+        )
     if (noise := ranking.seed_margin(first, others[0])) is None:
         return [*verdict, "With one seed, the lead may be luck. Add --seeds 3 to see the noise."]
     words = ranking.gap_in_words(gap, noise, "seeds")

@@ -15,6 +15,9 @@ _SAMPLE_ROWS = 4_000
 _FEWEST_ROWS = 30  # below this, chance alone makes perfect matches
 _MOST_TERMS = 20
 _NEAR_EXACT = 0.999  # share of the target's variance
+_STRAYS = 0.02  # the share of the other rows in which a cell may be filled all the same
+
+LEAK = "likely leak"  # how the reason begins, unless the column is merely very close
 
 
 def find_leaks(
@@ -23,7 +26,7 @@ def find_leaks(
     targets: Mapping[str, np.ndarray],
     classification: bool,
 ) -> dict[str, str]:
-    """Those of the typed columns that are likely leaks, each with a short reason."""
+    """The typed columns that are likely leaks, or very close to one, each with a short reason."""
     if len(table) < _FEWEST_ROWS:
         return {}
     picks = sample_positions(len(table), _SAMPLE_ROWS)
@@ -44,12 +47,22 @@ def find_leaks(
         for name, values in features.items():
             kind = types[name].kind
             if _reveals(values[known], kind, target, classification):
-                leaks.setdefault(name, f"likely leak: it mirrors {target_name}")
+                leaks[name] = f"{LEAK}: it mirrors {target_name}"
+            elif classification and _marks_a_class(np.isfinite(values[known]), target):
+                leaks[name] = f"{LEAK}: whether it is filled gives {target_name} away"
             elif kind in AMOUNTS and not classification:
                 terms[name] = values[known]
-        if signs := _summands(terms, target):
+                if _is_close(values[known], target):
+                    leaks.setdefault(name, f"it follows {target_name} very closely")
+        signs, is_exact = _summands(terms, target)
+        if len(signs) > 1 - is_exact:
             formula = " ".join(f"{sign} {name}" for name, sign in signs.items()).removeprefix("+ ")
-            leaks = dict.fromkeys(signs, f"likely leak: {formula} = {target_name}") | leaks
+            exact, close = (
+                f"{LEAK}: {formula} = {target_name}",
+                f"{formula} is nearly {target_name}",
+            )
+            sure = {name: why for name, why in leaks.items() if why.startswith(LEAK)}
+            leaks |= dict.fromkeys(signs, exact if is_exact else close) | sure
     return {name: leaks[name] for name in types if name in leaks}
 
 
@@ -63,17 +76,53 @@ def column_values(table: RawTable, name: str, column_type: ColumnType) -> np.nda
 
 def _reveals(values: np.ndarray, kind: str, target: np.ndarray, classification: bool) -> bool:
     filled = np.isfinite(values)
-    if classification and _is_recoding(filled, target):
-        return True  # such as a reason for leaving, which only those who left have
     if filled.sum() < max(_FEWEST_ROWS, len(values) / 2):
         return False
     values, target = values[filled], target[filled]
     if classification or kind == "category":
         return _is_recoding(values, target)
     # A date that orders a running total is an honest cause of it.
-    return kind in AMOUNTS and (
-        _is_linear(values, target) or _is_linear(_ranks(values), _ranks(target), 0.9999)
+    if kind not in AMOUNTS or not _is_close(values, target):
+        return False
+    values, target, steps = *(e / np.abs(e).max() for e in (values, target)), (values, target)
+    slope, offset = np.polyfit(values, target, 1)
+    sizes = [_rounding(each) / np.abs(each).max() for each in steps]
+    if _is_rounding(target - slope * values - offset, [slope * sizes[0], sizes[1]]):
+        return True
+    # Such as a logarithm: one never falls where the other rises.
+    in_order = target[np.lexsort((np.sign(slope) * target, values))]
+    return bool((np.sign(slope) * np.diff(in_order) >= 0).all())
+
+
+def _is_close(values: np.ndarray, target: np.ndarray) -> bool:
+    if (filled := np.isfinite(values)).sum() < max(_FEWEST_ROWS, len(values) / 2):
+        return False
+    values, target = values[filled], target[filled]
+    return _is_linear(values, target) or _is_linear(_ranks(values), _ranks(target), 0.9999)
+
+
+def _rounding(values: np.ndarray) -> float:
+    """The step to which numbers were rounded. It is never taken for finer than float32."""
+    finest = float(np.abs(values).max()) * 2e-7
+    steps = (10.0**power for power in range(6, -8, -1) if 10.0**power > finest)
+    return next(
+        (s for s in steps if np.abs(values - (values / s).round() * s).max() <= finest), finest
     )
+
+
+def _is_rounding(errors: np.ndarray, steps: list[float]) -> bool:
+    """Rounding to a step adds a twelfth of its square to the variance."""
+    return bool(np.mean(np.square(errors)) <= 1.5 * np.sum(np.square(steps)) / 12)
+
+
+def _marks_a_class(is_filled: np.ndarray, target: np.ndarray) -> bool:
+    """Such as a reason for leaving, which only those who left have. Or the same for several."""
+    codes = np.unique(target, return_inverse=True)[1]
+    is_marked = (np.bincount(codes, is_filled) / np.bincount(codes) > 0.5)[codes]
+    if min(is_marked.sum(), (~is_marked).sum()) < 5:
+        return False
+    strays = [np.mean(is_filled[~is_marked]), np.mean(~is_filled[is_marked])]
+    return bool(min(strays) <= _STRAYS and max(strays) <= 2.5 * _STRAYS)
 
 
 def _is_recoding(values: np.ndarray, target: np.ndarray) -> bool:
@@ -105,8 +154,8 @@ def _is_linear(values: np.ndarray, target: np.ndarray, share: float = _NEAR_EXAC
     return bool(np.corrcoef(*scaled)[0, 1] ** 2 >= share)
 
 
-def _summands(terms: Mapping[str, np.ndarray], target: np.ndarray) -> dict[str, str]:
-    """The features that add up to the target, each with its sign; empty if none do."""
+def _summands(terms: Mapping[str, np.ndarray], target: np.ndarray) -> tuple[dict[str, str], bool]:
+    """The features that add up to the target, each with its sign, and whether exactly."""
     names, complete = [], np.ones(len(target), dtype=bool)
     for name in sorted(terms, key=lambda name: np.isnan(terms[name]).sum()):
         remaining = complete & (np.abs(terms[name]) < 1e100)
@@ -114,17 +163,18 @@ def _summands(terms: Mapping[str, np.ndarray], target: np.ndarray) -> dict[str, 
             names.append(name)
             complete = remaining
     if len(names) < 2:
-        return {}
+        return {}, False
     matrix, target = np.stack([terms[name][complete] for name in names], axis=1), target[complete]
     chosen = _best_columns(matrix, target)
     centred = matrix[:, chosen] - matrix[:, chosen].mean(axis=0)
     weights: np.ndarray = np.linalg.lstsq(centred, target - target.mean())[0].round()
     error = np.abs(matrix[:, chosen] @ weights - target)
-    # The slack is for parts that were rounded one by one.
     if np.abs(weights).max(initial=0) != 1 or error.mean() > 0.002 * target.std():
-        return {}
+        return {}, False
     used = sorted(zip(chosen, weights, strict=True), key=lambda pair: (-pair[1], pair[0]))
-    return {names[column]: "+" if weight > 0 else "-" for column, weight in used if weight}
+    steps = [_rounding(matrix[:, column]) for column, weight in used if weight]
+    signs = {names[column]: "+" if weight > 0 else "-" for column, weight in used if weight}
+    return signs, _is_rounding(error, [*steps, _rounding(target)])
 
 
 def _best_columns(matrix: np.ndarray, target: np.ndarray) -> list[int]:

@@ -9,10 +9,10 @@ from typing import Literal
 import numpy as np
 import pyarrow.compute as pc
 
-from nnrun.errors import Problems
+from nnrun.errors import InputError, Problems
 from nnrun.tables.columns import ColumnType, infer_type, parse_categories, parse_numbers
 from nnrun.tables.gaps import is_gap
-from nnrun.tables.leaks import column_values, find_leaks
+from nnrun.tables.leaks import LEAK, column_values, find_leaks
 from nnrun.tables.names import is_unnamed, name_words
 from nnrun.tables.raw import RawTable
 
@@ -39,7 +39,7 @@ class Selection:
     types: dict[str, ColumnType]
     left_out: dict[str, Omission]
     kept_leaks: dict[str, str]
-    """Likely leaks that were asked for, or that are all there is."""
+    """Likely leaks that were asked for or are all there is, and what is merely very close."""
 
 
 def choose_features(
@@ -72,8 +72,8 @@ def choose_features(
 
     leaks = find_leaks(table, types, targets, classification)
     # Where nothing else is left, the target is simply a function of its features.
-    if len(leaks) < len(types):
-        left_out |= {name: Omission("leak", leaks[name]) for name in leaks if name not in kinds}
+    if len(exact := [name for name in leaks if leaks[name].startswith(LEAK)]) < len(types):
+        left_out |= {name: Omission("leak", leaks[name]) for name in exact if name not in kinds}
     return Selection(
         {name: types[name] for name in types if name not in left_out},
         {name: left_out[name] for name in candidates if name in left_out},
@@ -96,7 +96,7 @@ def infer_task(table: RawTable, name: str, *others: str) -> Literal["classificat
         return "classification"
     if column_type.kind != "number" or not _is_whole(levels) or counts.mean() < 2:
         return "regression"
-    if _CLASS_WORDS.intersection(name_words(name)[-1:]):
+    if {*_CLASS_WORDS, *_ID_WORDS, "code"}.intersection(name_words(name)[-1:]):
         return "classification"
     # Codes count from 0 or 1. Grades from 3 to 8 are a scale, and counts thin out in a long tail.
     is_numbering = levels[0] in (-1, 0, 1) and levels[-1] - levels[0] <= len(levels)
@@ -111,6 +111,15 @@ def _has_two_values(table: RawTable, name: str) -> bool:
 def candidate_type(table: RawTable, name: str) -> ColumnType:
     """Ids mix numbers and text freely, which must not be refused as junk among numbers."""
     return infer_type(table, name, "category" if _is_named_id(table, name) else None)
+
+
+def is_id_or_text(table: RawTable, name: str) -> bool:
+    sample = table.select([name]).sample(_SAMPLE_ROWS)
+    try:
+        verdict = _judge(table, sample, name, is_only_candidate=False)
+    except InputError:  # told later, with all else that is wrong
+        return False
+    return isinstance(verdict, Omission) and verdict.kind in ("id", "text")
 
 
 def _is_named_id(table: RawTable, name: str) -> bool:

@@ -10,20 +10,33 @@ from nnrun.data.examples import fingerprint
 from nnrun.preprocess.prepared import Prepared
 from nnrun.preprocess.seen import TRAINED, VALIDATED, Seen
 from nnrun.runs.record import ColumnSummary, DataSummary
-from nnrun.wording import counted
+from nnrun.tables.leaks import LEAK
+from nnrun.wording import Note, counted
 
 
 def describe_data(prepared: Prepared) -> DataSummary:
     preprocessor, dataset, parts = prepared.preprocessor, prepared.dataset, prepared.parts
     head, (first, *others) = preprocessor.head, preprocessor.encoders
     truths = {name: part.truth for name, part in parts.items()}
-    notes = [*dataset.notes, *prepared.columns.notes, *prepared.notes]
+    notes = [Note("reading", each) for each in dataset.notes] + prepared.notes
+    notes += [Note("possible_leak", each) for each in prepared.columns.notes]
     if count := prepared.rows_without_target:
-        notes.append(f"Left out {counted(count, 'row')} whose target is missing or infinite.")
-    notes += head.notes(dataset, truths)
+        message = f"Left out {counted(count, 'row')} whose target is missing or infinite."
+        notes.append(Note("target", message))
+    notes += [Note("target", each) for each in head.notes(dataset, truths)]
     if "test" not in parts:
-        notes.append("There are no test rows, so no score is free of the choices made in training.")
-    notes += [n for each in preprocessor.encoders for n in each.notes(parts["train"].examples)]
+        message = "There are no test rows, so no score is free of the choices made in training."
+        notes.append(Note("no_test_rows", message))
+    training = parts["train"].examples
+    notes += [Note("column", n) for each in preprocessor.encoders for n in each.notes(training)]
+    leaks = [
+        Note("leak", f'Left out "{name}" ({why}).')
+        for name, why in prepared.columns.left_out.items()
+        if why.startswith(LEAK)
+    ]
+    facts = head.facts()
+    if prepared.origin:
+        facts.append(f"Starts from {prepared.origin.facts.run}, with its preprocessing.")
     return DataSummary(
         source=Path(dataset.pool.table.source).name,
         task=head.task,
@@ -36,7 +49,8 @@ def describe_data(prepared: Prepared) -> DataSummary:
         columns=describe_columns(prepared),
         ids=prepared.columns.ids,
         left_out=prepared.columns.left_out,
-        notes=notes,
+        notes=[note.message for note in notes] + facts,
+        warnings=leaks + notes,
     )
 
 
@@ -57,9 +71,10 @@ def row_fingerprints(prepared: Prepared) -> dict[str, str]:
 def seen_rows(prepared: Prepared, folds: np.ndarray | None) -> Seen:
     """With those of the run that it starts from."""
     roles = {"train": TRAINED if folds is None else folds, "validation": VALIDATED}
-    own = [
-        Seen.of(part.inputs, roles[name]) for name, part in prepared.parts.items() if name in roles
-    ]
+    inputs = {name: part.inputs for name, part in prepared.parts.items() if name in roles}
+    if prepared.preprocessor.knows_the_target:  # as a later run will encode them
+        inputs["train"] = prepared.preprocessor.encode(prepared.parts["train"].examples)[0]
+    own = [Seen.of(each, roles[name]) for name, each in inputs.items()]
     earlier = [prepared.origin.seen] if prepared.origin and prepared.origin.seen else []
     return Seen.joined([*earlier, Seen.joined(own).if_telling()])
 

@@ -16,7 +16,7 @@ from nnrun.preprocess.prepared import Part, Prepared
 from nnrun.preprocess.preprocessor import Preprocessor
 from nnrun.preprocess.seen import UNSEEN, VALIDATED
 from nnrun.tables.names import fold
-from nnrun.wording import counted, listed
+from nnrun.wording import Note, counted, listed
 
 
 def with_task(config: Config, dataset: Dataset, origin: Origin) -> tuple[Config, Dataset]:
@@ -82,12 +82,13 @@ def inherited(config: Config, dataset: Dataset, head: Head, origin: Origin) -> P
 
 def without_seen_rows(prepared: Prepared, origin: Origin, is_fold: bool) -> Prepared:
     """No held-out row may be one that the earlier run learnt from, or chose its epoch by."""
-    notes = [f"Starts from {origin.facts.run}, with its preprocessing."]
+    notes = [*prepared.notes]
     if origin.seen is None:
-        notes.append("Its data is gone, so held-out rows that it was trained on cannot be told.")
-        return replace(prepared, notes=notes)
+        message = "That run's data is gone, so held-out rows that it learnt from cannot be told."
+        return replace(prepared, notes=[*notes, Note("seen_rows", message)])
     if not len(origin.seen.hashes):
-        notes.append("Its inputs repeat by chance, so no held-out row is taken for one of its own.")
+        message = "That run's inputs repeat by chance, so no held-out row is taken for one of its."
+        notes.append(Note("seen_rows", message))
     config, seen, parts = prepared.config, origin.seen, dict(prepared.parts)
     positions, returned, dropped = vars(prepared.split).copy(), 0, 0
     # Elsewhere, training on such a row would join a group or a time with the held-out rows.
@@ -111,7 +112,10 @@ def without_seen_rows(prepared: Prepared, origin: Origin, is_fold: bool) -> Prep
         positions[name] = positions[name][~is_old] if len(positions[name]) else positions[name]
         parts[name] = parts[name].take(np.flatnonzero(~is_old))
     notes += [
-        f"{fate}, as that run has learnt from them: {counted(count, 'held-out row')}."
+        Note(
+            "seen_rows",
+            f"{fate}, as that run has learnt from them: {counted(count, 'held-out row')}.",
+        )
         for fate, count in (("Moved to the training rows", returned), ("Left out", dropped))
         if count
     ]

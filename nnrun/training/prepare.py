@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
 from nnrun.config.schema import Arrays, Config, Table
 from nnrun.data.examples import Dataset, Examples
+from nnrun.data.relations import Relations, relate
 from nnrun.data.splits import DEFAULT_SHARE, Split, Splitter, column_for
 from nnrun.data.table import diagnosing_tables
 from nnrun.encoders import ENCODERS
-from nnrun.encoders.base import Encoded, Material
+from nnrun.encoders.base import Encoded, Lesson, Material
 from nnrun.engine.jobs import Sketch, Traits
 from nnrun.errors import InputError, Problem, Problems, refusal
 from nnrun.heads import HEADS
@@ -26,10 +27,14 @@ from nnrun.preprocess.origin import Origin
 from nnrun.preprocess.prepared import Part, Prepared
 from nnrun.preprocess.preprocessor import Preprocessor
 from nnrun.runs.decisions import UNDECIDED, Decisions
+from nnrun.scoring.uncertainty import blocks
+from nnrun.seeds import Stream, generator
 from nnrun.tables.columns import infer_type, parse_numbers
 from nnrun.tables.raw import RawTable
 from nnrun.tables.selection import infer_task
 from nnrun.training import inherit
+
+_EFFECT_FOLDS, _EFFECT_BLOCKS = 5, 16
 
 
 def prepare(
@@ -54,8 +59,11 @@ def prepare(
         if (sketch := model.sketch(prepared)) and probe:
             with placed_in(config):
                 traits = probe(sketch)
-            output = model.output(config, traits)
-            is_unchanged = _resolve(config, dataset, model, output, origin)[0] == prepared.config
+            before, after = (
+                _with_task(config, dataset, model.output(config, each))[0]
+                for each in (Traits(), traits)
+            )
+            is_unchanged = before == after
             is_unchanged &= not (traits.readers or origin)
             prepared = replace(prepared, traits=traits) if is_unchanged else attempt(traits)
     if not origin:
@@ -73,7 +81,9 @@ def _prepare(
     traits: Traits,
 ) -> Prepared:
     output = model.output(config, traits)
-    config, dataset, task = _resolve(config, dataset, model, output, origin)
+    config, dataset, task = _with_task(config, dataset, output)
+    if earlier.data:
+        dataset = replace(dataset, class_order=(*earlier.data.classes,))
     target = HEADS[task].read(config, dataset)
     if not target.is_known.any():
         message = "The target is empty in every row. Choose another column."
@@ -81,14 +91,23 @@ def _prepare(
     if not earlier.data:
         config = readers.with_scale(config, traits)
 
-    splitter = Splitter.of(config, dataset.pool.table, target.strata)
+    relations = Relations(config, None, np.zeros(len(dataset.pool), bool), [])
+    if not earlier.is_format_1:
+        relations = relate(config, dataset, target.values, is_begun=earlier.data is not None)
+    config = _with_sizes(relations.config, dataset, model, origin)
+    splitter = Splitter.of(config, dataset.pool.table, target.strata, relations.copies)
     sizes = config.split.test or 0, config.split.validation or 0
-    split = split or splitter.split(np.flatnonzero(target.is_known), *sizes)
+    split = split or splitter.split(np.flatnonzero(target.is_known & ~relations.is_tested), *sizes)
     stored = earlier.preprocessing and Preprocessor.model_validate(earlier.preprocessing)
     head: Head | None = stored.head if stored else None
     if origin and not head:
         head = inherit.kept_head(config, dataset, task, output, origin)
     head, truth = (head, head.truth(dataset.pool.table)) if head else target.fit(config, split)
+    if not (earlier.data or getattr(config.dataset, "keep_outliers", True)):
+        head.require_plausible(dataset.pool.table, truth)
+    studies = model.studies_the_target and not earlier.is_format_1
+    if studies and not (stored or (origin and head == origin.facts.preprocessor.head)):
+        head = head.bounded(truth[split.train])
     if origin and not stored:
         stored = inherit.inherited(config, dataset, head, origin)
     rows = {
@@ -102,6 +121,7 @@ def _prepare(
         without_target += len(dataset.test) - len(rows["test"][0])
 
     training, encoded = rows["train"][0], None
+    lesson = cache(partial(_lesson, splitter, split.train, head, rows["train"][1]))
     table = dataset.derivation.derive(training.table) if dataset.derivation else training.table
     if recorded := earlier.data or (origin and origin.facts.data):
         columns = recorded_columns(recorded, None if stored else table)
@@ -114,8 +134,10 @@ def _prepare(
         )
         if not earlier.data:
             raw, images = readers.raw_inputs(config, traits), readers.image_inputs(traits)
-            material = replace(material, raw=raw, images=images)
+            material = replace(material, raw=raw, images=images, lesson=lesson if studies else None)
         preprocessor, encoded = _fit(material, traits, head, columns)
+    elif preprocessor.knows_the_target and not origin:
+        encoded = [each.encode_training(training, lesson) for each in preprocessor.encoders]
 
     parts, problems = {}, Problems()
     for name, (examples, truth) in rows.items():
@@ -129,6 +151,8 @@ def _prepare(
             )
     problems.raise_any()
     is_out_of_fold = model.validates_itself and "validation" not in parts
+    # Ordered rows would be validated by members that have seen their future.
+    is_out_of_fold &= not config.split.is_ordered or earlier.is_format_1
     return Prepared(
         config,
         dataset,
@@ -141,28 +165,41 @@ def _prepare(
         is_out_of_fold,
         traits,
         origin,
+        relations.notes,
     )
 
 
-def _resolve(
-    config: Config, dataset: Dataset, model: Model, output: Output, origin: Origin | None
-) -> tuple[Config, Dataset, str]:
-    """With the task, and the defaults of the split and of that task."""
+def _with_task(config: Config, dataset: Dataset, output: Output) -> tuple[Config, Dataset, str]:
+    """And with that task's defaults."""
     if not dataset.task and len(dataset.targets) == 1 and output.activation == "softmax":
         dataset = replace(dataset, task="classification")
-    task, split = dataset.task or infer_task(dataset.pool.table, *dataset.targets), config.split
-    # Out of fold, ordered rows would be validated by a model that has seen their future.
+    task = dataset.task or infer_task(dataset.pool.table, *dataset.targets)
+    if isinstance(config.dataset, Table | Arrays):
+        config = config.changed("dataset", task=task)
+    return HEADS[task].resolve(config, output), dataset, task
+
+
+def _with_sizes(config: Config, dataset: Dataset, model: Model, origin: Origin | None) -> Config:
+    split = config.split
     needs_rows = split.is_ordered or (origin and "validation" in origin.facts.data.rows)
     validation = 0 if model.validates_itself and not needs_rows else DEFAULT_SHARE
-    config = config.changed(
+    return config.changed(
         "split",
         test=0 if dataset.test else DEFAULT_SHARE if split.test is None else split.test,
         validation=validation if split.validation is None else split.validation,
         seed=config.seed if split.seed is None else split.seed,
+        shuffle=split.shuffle is not False,
     )
-    if isinstance(config.dataset, Table | Arrays):
-        config = config.changed("dataset", task=task)
-    return HEADS[task].resolve(config, output), dataset, task
+
+
+def _lesson(splitter: Splitter, rows: np.ndarray, head: Head, truth: np.ndarray) -> Lesson:
+    config = splitter.config
+    signals = head.signals(truth, generator(config.seed, Stream.MEMBERS, 1))
+    if not config.split.is_ordered:
+        return Lesson(signals, splitter.folds(rows, _EFFECT_FOLDS), is_ordered=False)
+    order = rows if config.split.hold_out == "last" else -rows
+    moments = order if splitter.times is None else splitter.times[rows]
+    return Lesson(signals, blocks(moments, _EFFECT_BLOCKS), is_ordered=True)
 
 
 @contextmanager

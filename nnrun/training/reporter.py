@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from nnrun.preprocess.prepared import Prepared
     from nnrun.report.examination import Groundwork
     from nnrun.runs.folder import RunFolder
+    from nnrun.wording import Note
 
 _Result = TypeVar("_Result")
 
@@ -49,6 +50,7 @@ def warm_up() -> Future[None]:
         for name in ("base.html", "parts.html", "run.html"):
             rendering.template(name)
         import_module("sklearn.linear_model")
+        import_module("sklearn.ensemble")
 
     return _in_background(load)
 
@@ -56,6 +58,7 @@ def warm_up() -> Future[None]:
 class Reporter:
     def __init__(self, prepared: Prepared) -> None:
         self._prepared, self._warm = prepared, warm_up()
+        self.warnings: list[Note] = []
         self._groundwork = _in_background(self._lay_groundwork)
 
     def _lay_groundwork(self) -> Groundwork:
@@ -71,12 +74,13 @@ class Reporter:
         groundwork = self._groundwork.result()
         from nnrun.report.examination import analyse_run
         from nnrun.report.page import publish
-        from nnrun.report.verdict import terminal_lines
+        from nnrun.report.verdict import terminal_lines, warnings_of
 
         with np.errstate(all="ignore"):
             analysis = analyse_run(run, self._prepared, groundwork, predicted, forward)
         publish(run, analysis)
         analysis.save(run.path)
+        self.warnings = warnings_of(analysis)
         return terminal_lines(analysis)
 
 

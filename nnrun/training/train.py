@@ -20,6 +20,7 @@ from nnrun.engine.client import Engine
 from nnrun.engine.jobs import EpochDone, Event, Fitted
 from nnrun.errors import RunError
 from nnrun.files import replacing, write_text
+from nnrun.inference.held_out import save_row_scores
 from nnrun.inference.networks import keep_onnx_copy, sample_rows, save_sample
 from nnrun.inference.predictor import Predictions, dump
 from nnrun.preprocess.prepared import Prepared
@@ -32,6 +33,7 @@ from nnrun.training.observer import SILENT, Observer, Pruned
 from nnrun.training.prepare import prepare
 from nnrun.training.reporter import Reporter, warm_up
 from nnrun.training.start import with_start
+from nnrun.wording import Note
 
 
 @dataclass(frozen=True)
@@ -183,21 +185,29 @@ def _keep(
         }
     )
 
-    verdict = []
+    save_row_scores(run, prepared, predicted)
+
+    verdict, failures = [], []
     if reporter:
         try:
             verdict = reporter.write(
                 run, predicted, lambda inputs: network.result().forward(inputs)
             )
         except Exception as error:  # whatever went wrong, the trained model must not be lost
-            observer.note(f"The report failed ({error}). Try `nnrun report {run.path}`.")
+            message = f"The report failed ({error}). Try `nnrun report {run.path}`."
+            failures.append(Note("report", message))
     saved.result()
     onnx = network.result()
     if onnx.state not in ("kept", "pending"):
-        observer.note(f"Predicting will wait for TensorFlow to load. ONNX copy: {onnx.state}")
+        message = f"Predicting will wait for TensorFlow to load. ONNX copy: {onnx.state}"
+        failures.append(Note("onnx", message))
+    for failure in failures:
+        observer.note(failure.message)
     kept = [folder.MODEL, *samples]
     checksums = run.record.checksums | {name: run.checksum(name) for name in kept} | onnx.checksums
-    run.record = run.record.model_copy(update={"onnx": onnx.state, "checksums": checksums})
+    warnings = (reporter.warnings if reporter else []) + failures
+    changes = {"onnx": onnx.state, "checksums": checksums, "warnings": warnings}
+    run.record = run.record.model_copy(update=changes)
     return verdict
 
 

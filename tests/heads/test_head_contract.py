@@ -83,7 +83,7 @@ def test_the_contract(name):
     assert json.loads(json.dumps(head.describe()))["output"]
     assert head.signals(truth, np.random.default_rng(0)).shape[0] == len(truth)
 
-    guess, linear = head.baselines(X[TRAIN], truth[TRAIN - 1], X[TEST], seed=0)
+    guess, linear, _ = head.baselines(X[TRAIN], truth[TRAIN - 1], X[TEST], seed=0)
     losses = [
         head.score(truth[TEST - 1], each.predicted)[head.BY_ROW[0]] for each in (guess, linear)
     ]

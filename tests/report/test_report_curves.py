@@ -38,6 +38,7 @@ def test_the_reading_of_a_run(nnrun, shop, config, layers, fit, pattern, advice)
 
 def test_overfitting_and_its_remedy(nnrun, config):
     values = np.random.default_rng(0).normal(size=(200, 11))
+    values[:, -1] += 1.5 * values[:, 0]
     pd.DataFrame(values, columns=[*"abcdefghij", "price"]).to_csv("shop.csv", index=False)
     file = config(dataset={"task": "regression"}, model={"layers": WIDE}, fit={"epochs": 40})
     reading = reading_of(nnrun, file)

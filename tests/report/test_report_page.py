@@ -38,7 +38,7 @@ def test_a_regression_and_its_report_built_again(nnrun, shop, config):
     result = nnrun(f"train {config()} --json")
     run, analysis = result.run, analysis_of(result.run)
     headline = analysis["verdict"]["headline"]
-    constant, linear = headline["comparisons"]
+    constant, linear, _ = headline["comparisons"]
     assert headline["value"] == pytest.approx(result.json["metrics"]["test"]["rmse"])
     assert headline["interval"][0] < headline["value"] < headline["interval"][1]
     assert constant["outcome"] == "better"
@@ -90,7 +90,7 @@ def test_several_targets_split_by_group(nnrun, shop, config):
     assert verdict["headline"]["metric"] == "r2"
     assert [each["target"] for each in verdict["by_target"]] == ["price", "noise"]
     assert "only 2 groups" in verdict["cautions"][0]
-    assert verdict["conclusion"] == "The network is not clearly better than either baseline."
+    assert verdict["conclusion"].startswith("The network is not clearly better than a constant")
 
 
 def test_an_imbalanced_ensemble_is_judged_out_of_fold_by_auc(nnrun, shop, config):
@@ -113,7 +113,9 @@ def test_nothing_held_out_gives_no_verdict(nnrun, shop, config):
 
 def test_a_spiral_gets_its_regions(nnrun, configs):
     run = nnrun(["train", configs / "spiral.yaml", "--set", "fit.epochs=15", "--json"]).run
-    assert analysis_of(run)["verdict"]["conclusion"] == "The network beats both baselines."
+    assert analysis_of(run)["verdict"]["conclusion"].startswith(
+        "The network beats a constant guess and a linear model"
+    )
     assert "regions" in plots_of(run)
 
 

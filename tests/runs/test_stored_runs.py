@@ -57,7 +57,7 @@ def test_a_report_from_the_data_comes_to_the_stored_verdict(nnrun, name):
 
     stored = verdict()
     assert "could not be loaded" not in nnrun(f"report {name}").err
-    assert verdict() == pytest.approx(stored, rel=1e-3)
+    assert verdict()[: len(stored)] == pytest.approx(stored, rel=1e-3)
 
 
 @pytest.mark.parametrize("name", [None, "images", "arrays", "sweep"])

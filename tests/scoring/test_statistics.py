@@ -46,7 +46,7 @@ def test_classes_that_the_linear_model_never_saw_keep_their_column(truth, chosen
 def test_out_of_fold_baselines_never_see_their_own_row():
     truth, folds = np.array([[1.0], [10], [3], [20]]), np.array([0, 1, 0, 1])
     fit = partial(NumberHead(["y"], [], []).baselines, seed=0)
-    constant, _ = out_of_fold(fit, np.zeros((4, 1), "f"), truth, folds)
+    constant, *_ = out_of_fold(fit, np.zeros((4, 1), "f"), truth, folds)
     assert constant.predicted.ravel().tolist() == [15, 2, 15, 2]
 
 
@@ -62,14 +62,22 @@ def test_the_paired_test_of_accuracy_is_mcnemars(wins, losses):
     first = np.repeat([1.0, 0, 1], [wins, losses, 50])
     second = np.repeat([0.0, 1, 1], [wins, losses, 50])
     expected = stats.binomtest(wins, wins + losses).pvalue
-    assert uncertainty.p_value(first, second, None) == pytest.approx(expected, rel=0.15)
+    assert uncertainty.paired_test(first, second, None).p_value == pytest.approx(expected, rel=0.15)
+
+
+@pytest.mark.parametrize("units", [3, 6, 8, 40, 500])
+def test_a_gap_exceeds_its_noise_just_when_it_is_significant(random, units):
+    for shift in np.linspace(0, 6, 40) / units**0.5:
+        first, second = random.normal(size=(2, units))
+        found = uncertainty.paired_test(first + shift, second, None)
+        assert (abs(np.mean(first + shift - second)) > found.noise) == (found.p_value < 0.05)
 
 
 def test_copies_within_a_group_add_no_evidence(random):
     first, second = random.exponential(size=(2, 12))
     groups = np.repeat(np.arange(12), 50)
-    assert uncertainty.p_value(first[groups], second[groups], groups) == pytest.approx(
-        uncertainty.p_value(first, second, None)
+    assert uncertainty.paired_test(first[groups], second[groups], groups).p_value == pytest.approx(
+        uncertainty.paired_test(first, second, None).p_value
     )
     assert uncertainty.interval("rmse", first[groups], groups, 1) == pytest.approx(
         uncertainty.interval("rmse", first, None, 1)
@@ -94,7 +102,7 @@ def test_intervals_cover_the_truth_and_equal_models_rarely_differ(random, metric
         first, second = (uncertainty.row_values(metric, truth, each) for each in models)
         low, high = uncertainty.interval(metric, first, None, 25)
         covered += low <= true_score <= high
-        alarms += uncertainty.p_value(first, second, None) < 0.05
+        alarms += uncertainty.paired_test(first, second, None).p_value < 0.05
     assert 0.92 <= covered / 400 <= 0.98
     assert alarms / 400 <= 0.08
 

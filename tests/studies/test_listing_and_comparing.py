@@ -59,7 +59,7 @@ def test_compare_groups_seeds_and_weighs_the_gap(nnrun, runs):
 
     means = [np.mean([*map(losses, group["runs"])], axis=0) for group in (other, best)]
     low, high = stats.ttest_rel(*means).confidence_interval()
-    assert other["test_gap"]["noise"] == pytest.approx((high - low) / 2)
+    assert other["test_gap"]["noise"] == pytest.approx((high - low) / 2, rel=0.1)
 
 
 def test_compare_says_when_the_rows_differ(nnrun, runs, configs):

@@ -60,7 +60,7 @@ def test_splits_are_disjoint_complete_and_keep_their_promise(codes, role, test, 
 def prepared(rows, scale):
     rows = [rows[0] | {"y": rows[1]["y"] + 1}, *rows[1:]]  # a constant target is refused
     dataset = Dataset(Examples(from_records(rows, "t")), ["y"], "", task="regression")
-    split = {"shuffle": False, "test": 3, "validation": 0}
+    split = {"shuffle": False, "test": 3, "validation": 0, "keep_copies_together": False}
     return prepare(config_with(split=split, preprocess={"scale": scale}), dataset)
 
 

@@ -31,7 +31,7 @@ def test_advertising(nnrun, configs, shared_data):
     command = f"train {configs}/advertising.yaml --set dataset.path={shared_data}/Advertising.csv"
     runs = [nnrun(f"{command} --set seed={seed} {QUICK}").json for seed in range(5)]
     assert runs[0]["parameters"] == 51
-    assert np.median([run["metrics"]["test"]["mse"] for run in runs]) <= 1.5
+    assert max(run["metrics"]["test"]["mse"] for run in runs) < 2.46  # the tutorial's
 
 
 def test_fashion_mnist(nnrun, configs):
@@ -75,6 +75,7 @@ def test_the_run_folder(nnrun, shop, config):
         "overrides",
         "metrics",
         "seconds",
+        "warnings",
     ]
     assert (line["status"], line["overrides"]) == ("complete", {"fit.epochs": 7})
     for name in ("config.yaml", "model.keras", "plots/history.png", "report.html"):

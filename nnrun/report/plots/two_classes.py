@@ -26,14 +26,13 @@ def _reference(axes: Axes, heights: tuple[float, float], name: str) -> None:
 
 
 def ranking_plots(scored: Scored, names: list[str]) -> list[Plot]:
-    sought = classes.sought_class(scored)
-    given, is_sought = scored.predicted[:, sought], scored.truth == sought
+    given, is_sought = scored.predicted[:, 1], scored.truth == 1
     order = np.argsort(-given, kind="stable")
     ends = np.flatnonzero(np.diff(given[order], append=-1))  # tied rows are passed together
     ends = ends[np.unique(np.linspace(0, len(ends) - 1, _MOST_POINTS).astype(int))]
     hits = np.cumsum(is_sought[order])[ends]
     recall, false_alarms = hits / is_sought.sum(), (ends + 1 - hits) / (~is_sought).sum()
-    name, short = names[sought], lettering.labels(names, kind="class")[sought]
+    name, short = names[1], lettering.labels(names, kind="class")[1]
 
     roc, axes = _unit_square("ROC curve", "false positive rate", "true positive rate")
     axes.plot([0, *false_alarms], [0, *recall], color=figures.BLUE, label="network")
@@ -65,7 +64,7 @@ def ranking_plots(scored: Scored, names: list[str]) -> list[Plot]:
 def threshold_plot(validation: Scored, threshold: Threshold, names: list[str]) -> Plot:
     second = lettering.labels(names, kind="class")[1]
     figure, axes = _unit_square("Threshold", f"predict {second} from this chance up", "")
-    scores = classes.scores_by_threshold(validation, names.index(threshold.sought))
+    scores = classes.scores_by_threshold(validation)
     scores["precision"][scores["recall"] == 0] = np.nan
     for name, colour in zip(("precision", "recall", "f1"), figures.PALETTE, strict=False):
         axes.plot(classes.THRESHOLDS, scores[name], color=colour, label=name)

@@ -1,0 +1,107 @@
+"""Finds rows that are copies of each other, and tells them from rows that are equal by chance."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nnrun.data.groups import dissent
+from nnrun.inputs import Inputs
+from nnrun.tables.raw import RawTable
+
+# One input of the rows at some positions, as codes that are equal where its values are.
+Reader = Callable[[np.ndarray], np.ndarray]
+
+_SAMPLE_ROWS, _MOST_COLUMNS = 50_000, 256
+_FEWEST_DISTINCT = 12  # with fewer, the inputs simply take few values
+
+
+def find_copies(
+    readers: Iterable[Reader], rows: int, target: np.ndarray | None = None, is_sure: bool = False
+) -> np.ndarray | None:
+    """For each row, the position of the first that it is a copy of, or else its own.
+
+    Equal rows whose `target` varies are separate cases, like the days of one shop.
+    """
+    twins, keys, read = np.arange(rows), np.zeros(rows, np.int64), []
+    for reader in readers:  # most tables run out of equal rows after a few columns
+        read.append(reader)
+        codes = reader(twins)
+        keys = _codes(keys * (codes.max() + 1) + codes)
+        has_twin = np.bincount(keys)[keys] > 1
+        if not has_twin.any():
+            return None
+        twins, keys = twins[has_twin], keys[has_twin]
+    _, firsts, members = np.unique(keys, return_index=True, return_inverse=True)
+    first = np.arange(rows)
+    first[twins] = twins[firsts][members]
+    if not read or is_sure:
+        return first if read else None
+    if rows - len(twins) + len(firsts) < _FEWEST_DISTINCT:
+        return None
+    if target is not None:
+        found, by_chance = dissent(first[: len(target)], _codes(target))
+        if found > 0.2 * by_chance:
+            return None
+    return first if len(read) > _MOST_COLUMNS or _exceed_chance(read, rows) else None
+
+
+def _exceed_chance(readers: list[Reader], count: int) -> bool:
+    """Where rows are equal by chance, many differ from them in just one input."""
+    rows = np.arange(count)
+    if count > _SAMPLE_ROWS:  # by the values of one input, so that near twins stay together
+        varied = max(readers, key=lambda reader: reader(rows[:_SAMPLE_ROWS]).max())
+        rows = rows[varied(rows) % math.ceil(count / _SAMPLE_ROWS) == 0]
+    columns = [reader(rows) for reader in readers]
+    random = np.random.default_rng(0)
+    terms = [random.integers(2**63, size=c.max() + 1, dtype=np.uint64)[c] for c in columns]
+    total, all_pairs = np.sum(terms, axis=0), len(rows) * (len(rows) - 1) / 2
+    twins, expected, is_alone = _others_like(total), 0.0, np.ones(len(rows), bool)
+    for column, term in zip(columns, terms, strict=True):
+        if (agreeing := _others_like(column).sum() / 2) < all_pairs:
+            near = _others_like(total - term) - twins
+            expected = max(expected, near.sum() / 2 * agreeing / (all_pairs - agreeing))
+            is_alone &= near == 0
+    if not twins.any() or twins.sum() / 2 < 1.5 * expected + 3 * math.sqrt(expected):
+        return False
+    # Chance repeats rows where they crowd, but copying also repeats those that stand alone.
+    once = 1 / (1 + twins)
+    alone = [np.average(is_alone, weights=weights) for weights in (once * (twins > 0), once)]
+    return bool(alone[0] >= 0.5 * alone[1])
+
+
+def _others_like(values: np.ndarray) -> np.ndarray:
+    codes = _codes(values)
+    return np.bincount(codes)[codes] - 1
+
+
+def _codes(values: np.ndarray | pa.Array) -> np.ndarray:
+    encoded = pc.dictionary_encode(values, null_encoding="encode")
+    return encoded.indices.to_numpy().astype(np.int64)
+
+
+def column_reader(tables: Sequence[RawTable], name: str) -> Reader:
+    """Over the tables one after another. One may write as 1.0 what another writes as 1."""
+    cells = pa.concat_arrays([table.text(name).cast(pa.large_string()) for table in tables])
+    with suppress(pa.ArrowInvalid):
+        cells = cells.cast(pa.float64()) if tables[1:] else cells
+    return lambda rows: _codes(cells if len(rows) == len(cells) else cells.take(rows))
+
+
+def array_readers(parts: Sequence[Inputs]) -> tuple[Iterator[Reader], bool]:
+    """And whether the rows are too long to be equal by chance, as pictures are."""
+    if parts[0].width > _MOST_COLUMNS:
+        hashes = np.concatenate([part.hashes() for part in parts])
+        is_varied = len(np.unique(hashes)) >= _FEWEST_DISTINCT
+        return iter([_value_reader(hashes)] if is_varied else []), True
+    flat = np.concatenate([part.joined().reshape(part.rows, -1) for part in parts])
+    return (_value_reader(column.astype(np.float64)) for column in flat.T), False
+
+
+def _value_reader(values: np.ndarray) -> Reader:
+    return lambda rows: _codes(values[rows])

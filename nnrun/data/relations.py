@@ -1,0 +1,132 @@
+"""How rows are related, and so what a split must keep apart where the config does not say."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from nnrun.config.schema import Config, Parity, Spiral, Table
+from nnrun.data.copies import array_readers, column_reader, find_copies
+from nnrun.data.examples import Dataset
+from nnrun.data.groups import find_group
+from nnrun.data.series import find_time
+from nnrun.errors import refusal
+from nnrun.tables.selection import is_id_or_text
+from nnrun.wording import Note, counted
+
+
+@dataclass(frozen=True, eq=False)
+class Relations:
+    config: Config
+    """With what was found written into `split`."""
+    copies: np.ndarray | None
+    """For each row of the pool, the first that it is a copy of."""
+    is_tested: np.ndarray
+    """The rows of the pool that the data's own test part has too, or whose group it has."""
+    notes: list[Note]
+
+
+def relate(config: Config, dataset: Dataset, target: np.ndarray, is_begun: bool) -> Relations:
+    """`target` has codes or floats. A run that has begun has its method in its config."""
+    notes: list[Note] = []
+    if isinstance(config.dataset, Table) and not is_begun:
+        config = _with_method(config, config.dataset, dataset, target, notes)
+    rows, wanted = len(dataset.pool), config.split.keep_copies_together
+    first = None
+    if wanted or not (wanted is False or isinstance(config.dataset, Parity | Spiral)):
+        first = _copies(config, dataset, target)
+    is_tested = _shares_a_group(config, dataset)
+    copies = None
+    if first is not None:
+        is_tested |= np.isin(first[:rows], first[rows:])
+        if count := int(np.count_nonzero(first[:rows] != np.arange(rows))):
+            copies = first[:rows]
+            message = (
+                f"Found {counted(count, 'copied row')}. Copies stay on one side of every split. "
+                "If they are separate cases, set `split.keep_copies_together: false`."
+            )
+            notes.append(Note("copies", message))
+    if is_tested.all():
+        raise refusal(
+            config.place("dataset.test_path"),
+            "The test rows hold every training row, or its group, so none is left to train on. "
+            "Give other rows, or remove `test_path`.",
+        )
+    if count := int(is_tested.sum()):
+        shared = f"them, or their {config.split.group}" if config.split.group else "them too"
+        message = f"Not trained on: {counted(count, 'row')}, as the test part has {shared}."
+        notes.append(Note("shared_with_test", message))
+    return Relations(config, copies, is_tested, notes)
+
+
+def other_columns(dataset: Dataset) -> list[str]:
+    return [name for name in dataset.pool.table.names if name not in dataset.targets]
+
+
+def _with_method(
+    config: Config, source: Table, dataset: Dataset, target: np.ndarray, notes: list[Note]
+) -> Config:
+    split, table, names = config.split, dataset.pool.table, other_columns(dataset)
+    if split.group or split.is_ordered:
+        return config
+    # A column that is asked for as an input is there to be learnt from.
+    inputs = {*map(table.find, [*source.columns, *(source.features or ())])}
+    candidates = [name for name in names if name not in inputs] if names[1:] else []
+    if split.group is None and (group := find_group(table, candidates, target)):
+        message = (
+            f'Split by group, as the rows of one "{group}" always share their target. To learn '
+            "from that column instead, set `split.group: false`."
+        )
+        notes.append(Note("group", message))
+        return config.changed("split", group=group)
+    is_open = split.time is None and split.shuffle is None
+    if is_open and (time := find_time(table, names, target)):
+        message = (
+            f'Split by time, as the rows are a series along "{time}". If their order does not '
+            "matter, set `split.shuffle: true`."
+        )
+        notes.append(Note("series", message))
+        return config.changed("split", time=time)
+    return config
+
+
+def _copies(config: Config, dataset: Dataset, target: np.ndarray) -> np.ndarray | None:
+    """Over the pool and then the data's own test part."""
+    parts = [dataset.pool, *([dataset.test] if dataset.test else [])]
+    rows, is_sure = sum(map(len, parts)), bool(config.split.keep_copies_together)
+    if dataset.pool.arrays:
+        if len({part.arrays.width for part in parts}) > 1:  # refused when they are encoded
+            return None
+        readers, are_long = array_readers([part.arrays for part in parts])
+        return find_copies(readers, rows, target, is_sure or are_long)
+    tables = [part.table for part in parts]
+    shared = [name for name in tables[0].names if all(table.find(name) for table in tables)]
+    # A copy may have got an id of its own.
+    inputs = (column_reader(tables, name) for name in _inputs(config, dataset) if name in shared)
+    if (first := find_copies(inputs, rows, target, is_sure)) is not None:
+        return first
+    # Where inputs repeat by chance, an id or a measured target still shows what was copied.
+    if target.dtype.kind == "f" or any(is_id_or_text(tables[0], name) for name in shared):
+        return find_copies((column_reader(tables, name) for name in shared), rows)
+    return None
+
+
+def _inputs(config: Config, dataset: Dataset) -> Iterator[str]:
+    source, pool = config.dataset, dataset.pool.table
+    if not isinstance(source, Table):
+        return
+    unused = {*map(pool.find, [config.fit.sample_weight or "", *source.ignore, *(source.id or ())])}
+    for name in pool.require(source.features) if source.features else other_columns(dataset):
+        if name not in unused and (source.features or not is_id_or_text(pool, name)):
+            yield name
+
+
+def _shares_a_group(config: Config, dataset: Dataset) -> np.ndarray:
+    name, rows = config.split.group, len(dataset.pool)
+    tables = [dataset.pool.table, *([dataset.test.table] if dataset.test else [])]
+    if not (name and tables[1:] and all(table.find(name) for table in tables)):
+        return np.zeros(rows, bool)
+    codes = column_reader(tables, name)(np.arange(sum(map(len, tables))))
+    return np.isin(codes[:rows], codes[rows:])

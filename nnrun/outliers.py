@@ -1,0 +1,26 @@
+"""Values that lie far beyond all others, as a typo or a marker such as 999999 does."""
+
+from __future__ import annotations
+
+import numpy as np
+
+_FEWEST_VALUES, _MOST_SHARE = 20, 0.05
+# So many times further from the median than any other value.
+_LEAP = 20
+
+
+def is_wild(values: np.ndarray) -> np.ndarray:
+    """A long tail that thins out smoothly has none. Nor has a column that is mostly one value."""
+    known = values[np.isfinite(values)]
+    if len(known) < _FEWEST_VALUES:
+        return np.zeros(len(values), bool)
+    distances = np.abs(values - np.median(known))
+    ranked = np.sort(distances[np.isfinite(distances) & (distances > 0)])
+    most = min(max(2, int(_MOST_SHARE * len(known))), len(ranked) // 4)
+    inner = np.arange(len(ranked) - most - 1, len(ranked) - 1)
+    if not most:
+        return np.zeros(len(values), bool)
+    # The longer the tail below a gap, the wider gaps it makes by itself.
+    stretch = ranked[inner] / ranked[(0.75 * inner).astype(int)]
+    leaps = inner[ranked[inner + 1] / ranked[inner] > np.maximum(_LEAP, stretch**2)]
+    return distances > ranked[leaps[0]] if len(leaps) else np.zeros(len(values), bool)
