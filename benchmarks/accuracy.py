@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from statistics import geometric_mean, mean
 from typing import Any
@@ -11,10 +12,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from benchmarks.cases import write_shops
 from benchmarks.measure import NNRUN, ROOT, Bench, against, heading, row
 from nnrun.scoring.metrics import SCORERS
 
-TABLES = {
+TUNED_ON = {
     "titanic": ("titanic.csv", "Survived"),
     "telco": ("Telco-Customer-Churn.csv", "Churn"),
     "bank": ("bank.csv", "y"),
@@ -23,21 +25,37 @@ TABLES = {
     "bike_hour": ("bike_hour.csv", "cnt"),
     "ames": ("ames_train.csv", "SalePrice"),
 }
+UNSEEN = {"flights": ("flights.parquet", "arr_delay"), "wine": ("winequality-red.csv", "quality")}
+# Rows, values of the largest category, and form.
+GENERATED = {
+    "shops_1000": (20_000, 1_000, "named"),
+    "shops_3000_numbered": (40_000, 3_000, "numbered"),
+    "shops_10000_classes": (60_000, 10_000, "classes"),
+    "shops_50000": (200_000, 50_000, "named"),
+}
+_ROWS_FOR_ONE_SPLIT = 100_000
+
+Tables = Iterator[tuple[str, Path, str]]
+
+
+def _read(path: Path) -> pd.DataFrame:
+    if path.suffix == ".parquet":
+        return pd.read_parquet(path).astype(str).fillna("")
+    return pd.read_csv(path, sep=None, engine="python", dtype=str, keep_default_na=False)
 
 
 def _catboost(path: Path, data: dict[str, Any], test_rows: np.ndarray) -> tuple[float, float]:
     """Its error and seconds, given the columns that nnrun chose, with categories as such."""
     import catboost
 
-    frame = pd.read_csv(path, sep=None, engine="python", dtype=str, keep_default_na=False)
-    inputs, categories = {}, []
+    frame, inputs, categories = _read(path), {}, []
     for column in data["columns"]:
         name, cells = column["name"], frame[column["name"]]
         if column["kind"] == "date":
             days = pd.to_datetime(cells).dt
-            parts = ("year", "month", "day", "weekday", "dayofyear")
+            parts = ("year", "month", "day", "day_of_week", "day_of_year", "hour")
             inputs |= {f"{name} {part}": getattr(days, part) for part in parts}
-        elif column["kind"] == "number":
+        elif column["kind"] == "number" and name not in ("shop", "product"):
             inputs[name] = pd.to_numeric(cells, errors="coerce")
         else:
             inputs[name] = cells
@@ -54,41 +72,61 @@ def _catboost(path: Path, data: dict[str, Any], test_rows: np.ndarray) -> tuple[
     return SCORERS["rmse"](y[is_test, None], model.predict(x[is_test])[:, None]), seconds
 
 
-def _compare(bench: Bench, file: str, target: str, seed: int) -> list[float]:
-    dataset = {"path": bench.data / file, "target": target}
-    config = bench.write("table.json", {"seed": seed, "dataset": dataset, "split": {"test": 0.25}})
+def _compare(bench: Bench, path: Path, target: str, seed: int) -> list[float]:
+    """Both errors, both times of fitting, and the number of rows."""
+    dataset, split = {"path": path, "target": target}, {"test": 0.25, "shuffle": True}
+    config = bench.write("table.json", {"seed": seed, "dataset": dataset, "split": split})
     trained = bench.time(*NNRUN, "train", config, "--json", "--no-report").result
     folder, scores = bench.folder / trained["run"], trained["metrics"]["test"]
     data = json.loads((folder / "run.json").read_text())["data"]
     test_rows = pd.read_csv(folder / "predictions.csv")["row"].to_numpy()
-    error, seconds = _catboost(bench.data / file, data, test_rows)
-    return [scores.get("log_loss") or scores["rmse"], error, trained["seconds"]["fit"], seconds]
+    error, seconds = _catboost(path, data, test_rows)
+    ours = scores.get("log_loss") or scores["rmse"]
+    return [ours, error, trained["seconds"]["fit"], seconds, sum(data["rows"].values())]
+
+
+def _public(bench: Bench, tables: dict[str, tuple[str, str]]) -> Tables:
+    for name, (file, target) in tables.items():
+        if bench.wants(name, file):
+            yield name, bench.data / file, target
+
+
+def _unseen(bench: Bench) -> Tables:
+    yield from _public(bench, UNSEEN)
+    for name, (rows, values, form) in GENERATED.items():
+        if bench.wants(name):
+            yield name, write_shops(bench.folder / f"{name}.csv", rows, values, 0, form), "y"
+
+
+def _beside_catboost(
+    bench: Bench, title: str, tables: Tables, target: float, worst: float | None = None
+) -> None:
+    heading(title, "Table", "nnrun", "CatBoost", "Ratio", "By split", "Fit, s", "CatBoost's")
+    ratios = []
+    for name, path, column in tables:
+        results = [_compare(bench, path, column, 0)]
+        repeats = bench.repeats if results[0][-1] < _ROWS_FOR_ONE_SPLIT else 1
+        results += [_compare(bench, path, column, seed) for seed in range(1, repeats)]
+        ours, theirs, fit, their_fit, _ = map(mean, zip(*results, strict=True))
+        by_split = [result[0] / result[1] for result in results]
+        ratios.append(geometric_mean(by_split))
+        row(
+            *(name, f"{ours:.5g}", f"{theirs:.5g}", f"{ratios[-1]:.3f}"),
+            *(" ".join(f"{ratio:.2f}" for ratio in by_split), f"{fit:.0f}", f"{their_fit:.0f}"),
+        )
+    if ratios:
+        summary = {
+            "geometric mean": (geometric_mean(ratios), target),
+            "worst": (max(ratios), worst),
+        }
+        for name, pair in summary.items():
+            row(name, "", "", against(*pair, "", at_most=True), "", "", "")
 
 
 def run(bench: Bench) -> None:
-    heading(
-        f"Test error beside CatBoost, over {bench.repeats} splits of 75/25",
-        *("Table", "nnrun", "CatBoost", "Ratio", "By split", "Fit, s", "CatBoost's"),
-    )
-    ratios = []
-    for name, (file, target) in TABLES.items():
-        if bench.wants(name, file):
-            results = [_compare(bench, file, target, seed) for seed in range(bench.repeats)]
-            ours, theirs, fit, their_fit = map(mean, zip(*results, strict=True))
-            by_split = [result[0] / result[1] for result in results]
-            ratios.append(geometric_mean(by_split))
-            row(
-                *(name, f"{ours:.5g}", f"{theirs:.5g}", f"{ratios[-1]:.3f}"),
-                *(" ".join(f"{ratio:.2f}" for ratio in by_split), f"{fit:.0f}", f"{their_fit:.0f}"),
-            )
-    if ratios:
-        row(
-            "geometric mean",
-            "",
-            "",
-            against(geometric_mean(ratios), 0.98, "", at_most=True),
-            *[""] * 3,
-        )
+    title = "Test error beside CatBoost: tables that the recipe"
+    _beside_catboost(bench, f"{title} was tuned on", _public(bench, TUNED_ON), 0.95)
+    _beside_catboost(bench, f"{title} has not seen", _unseen(bench), 0.94, 1.01)
 
     if bench.wants("fashion_cnn"):
         heading("configs/fashion_cnn.yaml", "Validation accuracy", "Test accuracy", "Whole, s")

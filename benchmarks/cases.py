@@ -33,6 +33,26 @@ def write_table(path: Path, rows: int, columns: int) -> Path:
     return path
 
 
+def write_shops(path: Path, rows: int, values: int, seed: int, form: str) -> Path:
+    """Shops and products of uneven frequency, each with an effect, beside four numbers.
+
+    `form` is `named`, `numbered` (the same with numbers for names) or `classes`.
+    """
+    random = np.random.default_rng(seed)
+    x, cells, effects = random.normal(size=(4, rows)).round(3), {}, []
+    for name, count in (("shop", values), ("product", max(100, values // 5))):
+        shares = 1 / (np.arange(count) + count / 10)
+        codes = random.permutation(count)[random.choice(count, rows, p=shares / shares.sum())]
+        cells[name] = codes if form == "numbered" else np.char.add(name[0], codes.astype(str))
+        effects.append(random.normal(size=count)[codes])
+    y = effects[0] * (1 + 0.3 * x[3]) + 0.7 * effects[1] + np.sin(2 * x[0]) + 0.5 * x[1] * x[2]
+    y += random.normal(size=rows)
+    cells |= {f"x{index}": column for index, column in enumerate(x)}
+    cells["y"] = (y > 0.5).astype(int) if form == "classes" else y.round(3)
+    pyarrow.csv.write_csv(pa.table(cells), path)
+    return path
+
+
 def dense(units: int, activation: str = "relu") -> Settings:
     return {"type": "Dense", "units": units, "activation": activation}
 

@@ -34,6 +34,11 @@ DATE_PARTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "season_sin": lambda seconds: np.sin(2 * np.pi * seconds / _YEAR),
     "season_cos": lambda seconds: np.cos(2 * np.pi * seconds / _YEAR),
 }
+_CYCLES = dict.fromkeys(("month", "season_sin", "season_cos"), _YEAR) | {
+    "day": 31 * _DAY,
+    "weekday": 6 * _DAY,
+    "hour": 23 * 3600,
+}
 
 
 @dataclass(frozen=True)
@@ -65,12 +70,19 @@ class NumberFeature:
         known = known if len(known) else np.zeros(1)
         low, high = float(known.min()), float(known.max())
         fill = float(np.median(known))
+        is_split_by = fold(name) == fold(material.config.split.time or "")
         if column_type.kind == "boolean":
             fill, low, high, parts = float(fill >= 0.5), 0.0, 1.0, {"value": Scaling()}
         elif column_type.kind == "date":
             # Seconds since 1970 would swamp any network, so dates are always scaled.
             method = "standard" if method == "none" else method
-            derived = {part: derive(known) for part, derive in DATE_PARTS.items()}
+            # Later rows go on into the rest of a cycle, which its first part says nothing about.
+            span = high - low if is_split_by and material.lesson else np.inf
+            derived = {
+                part: derive(known)
+                for part, derive in DATE_PARTS.items()
+                if span >= _CYCLES.get(part, 0)
+            }
             parts = {
                 part: fit_scaling(each, method, settings.feature_range)
                 for part, each in derived.items()
@@ -81,7 +93,7 @@ class NumberFeature:
         usual = known[~is_wild(known)]
         bottom, top = (0.0, 1.0) if column_type.kind == "boolean" else (usual.min(), usual.max())
         margin = top / 2 - bottom / 2
-        is_time = column_type.kind == "date" or fold(name) == fold(material.config.split.time or "")
+        is_time = column_type.kind == "date" or is_split_by
         unflagged = np.nan_to_num([bottom - margin, top if is_time else top + margin]).tolist()
         marks_filled = material.marks_filled and has_gaps
         return cls(name, column_type, fill, low, high, parts, marks_filled, tuple(unflagged))

@@ -62,7 +62,8 @@ def build_ensemble(design: EnsembleDesign, job: TrainJob) -> Network:
     output += _dense(features, units, "linear_path", gain=0)
     if design.linear:
         fixed = _floats(design.linear)
-        output += ops.matmul(ops.expand_dims(inputs, 0), fixed[:, :-1]) + fixed[:, -1:]
+        bounded = _between(inputs, *_floats(design.linear_bounds))
+        output += ops.matmul(ops.expand_dims(bounded, 0), fixed[:, :-1]) + fixed[:, -1:]
     if objective.is_raw:
         output = _in_target_units(output, job.training.truth)
     each = layers.Identity(name="members")(ops.transpose(output, (1, 0, 2)))
@@ -76,6 +77,10 @@ def _clamped(inputs: Tensor, design: EnsembleDesign) -> Tensor:
     low, high = np.full((2, inputs.shape[1]), [[-3e38], [3e38]], np.float32)
     column = design.clamp[0]
     low[column], high[column] = design.clamp[1:]
+    return _between(inputs, low, high)
+
+
+def _between(inputs: Tensor, low: np.ndarray, high: np.ndarray) -> Tensor:
     return ops.minimum(ops.maximum(inputs, low), high)
 
 

@@ -125,6 +125,8 @@ class EnsembleDesign:
     steps: list[tuple[int, float]]
     linear: list[list[list[float]]] | None = None
     """A fixed regression for each member, or one for all: by input, and then the intercept."""
+    linear_bounds: list[list[float]] | None = None
+    """The lowest and the highest value of each input that `linear` follows."""
     clamp: tuple[int, float, float] | None = None
     """An input that the members see only within this range. `linear` carries it beyond."""
 

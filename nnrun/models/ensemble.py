@@ -17,7 +17,7 @@ from nnrun.data.examples import Dataset
 from nnrun.engine.jobs import EnsembleDesign, TrainJob
 from nnrun.errors import refusal
 from nnrun.models.base import Blueprint, Model
-from nnrun.models.linear_start import linear_start, time_clamp
+from nnrun.models.linear_start import Sample, linear_start, small_forest, time_clamp
 from nnrun.outliers import is_wild
 from nnrun.preprocess.prepared import Prepared
 from nnrun.runs.decisions import Decisions
@@ -26,6 +26,7 @@ from nnrun.seeds import Stream, generator
 _LARGE_ROWS = 8_000
 _SAMPLE_ROWS = 16_000
 _BINS = 48
+_USUAL_SCORE = 4  # in standard deviations
 # Wider tables embed only their most telling numbers, so that the time stays bounded.
 _MOST_EMBEDDED = 48
 _MOST_SEARCHED_FOR_STEPS = 32
@@ -129,21 +130,18 @@ def _design(
     y = prepared.preprocessor.head.signals(train.truth[chosen], random)
     # Whatever `preprocess.scale` is, the recipe expects standard scores.
     center, spread = x[:, numbers].mean(axis=0), x[:, numbers].std(axis=0)
-    linear = clamp = None
-    if not is_format_1:
-        wild = {
-            at: has for at, column in enumerate(numbers) if (has := is_wild(x[:, column])).any()
-        }
-        for at, is_so in wild.items():
-            center[at], spread[at] = x[~is_so, numbers[at]].mean(), x[~is_so, numbers[at]].std()
-        own_folds = None if folds is None else folds[chosen]
-        linear = None if wild else linear_start(prepared, x, y, members, own_folds)
-    if linear is not None:
-        y = y if prepared.preprocessor.head.labels else y - x @ linear[:, :-1].mean(axis=0)
-        clamp = time_clamp(prepared)
+    for at, column in enumerate([] if is_format_1 else numbers):
+        if (wild := is_wild(x[:, column])).any():
+            center[at], spread[at] = x[~wild, column].mean(), x[~wild, column].std()
     spread[spread == 0] = 1
+    usual = np.full((2, x.shape[1]), [[-np.inf], [np.inf]])
+    usual[:, numbers] = center - _USUAL_SCORE * spread, center + _USUAL_SCORE * spread
+    sample = Sample(x.copy(), y, train.truth[chosen], None if folds is None else folds[chosen])
     x[:, numbers] = (x[:, numbers] - center) / spread
 
+    linear = None if is_format_1 else linear_start(prepared, sample, usual, members)
+    if linear and not prepared.preprocessor.head.labels:
+        y = y - sample.inputs.clip(*linear.bounds) @ linear.weights[:, :-1].mean(axis=0)
     importance = _importance(x, y, seed)
     ranked = np.argsort(-importance, kind="stable").tolist()
     position = {column: index for index, column in enumerate(numbers)}
@@ -163,8 +161,9 @@ def _design(
         ramps=[_ramps(x[:, column]).tolist() for column in embedded],
         has_waves=not is_large,
         steps=steps[:_MOST_STEPS],
-        linear=None if linear is None else linear.tolist(),
-        clamp=clamp,
+        linear=linear.weights.tolist() if linear else None,
+        linear_bounds=linear.bounds.tolist() if linear else None,
+        clamp=time_clamp(prepared) if linear else None,
     )
 
 
@@ -178,14 +177,7 @@ def _ramps(values: np.ndarray) -> np.ndarray:
 
 def _importance(x: np.ndarray, y: np.ndarray, seed: int) -> np.ndarray:
     """A starting scale for each input, with a root mean square of 1, from a small forest."""
-    from sklearn.ensemble import ExtraTreesRegressor
-
-    forest = ExtraTreesRegressor(
-        32,
-        min_samples_leaf=max(3, len(x) // 200),
-        max_features=min(64, max(1, x.shape[1] // 3)),
-        random_state=seed,
-    ).fit(x, y if y.shape[1] > 1 else y[:, 0])
+    forest = small_forest(x, y, seed)
     share = np.nan_to_num(forest.feature_importances_) * x.shape[1] + 0.02
     return np.sqrt(share / share.mean())
 
