@@ -39,8 +39,11 @@ def _draw(
 ) -> tuple[np.ndarray, list[np.ndarray], np.ndarray | None]:
     """The truth, the answers of two equally good models, and the units."""
     (signal, units), errors = rows(random, count), [rows(random, count)[0] for _ in range(2)]
-    if metric == "rmse":
+    if metric in ("rmse", "r2"):
         return signal[:, None], [(signal + each)[:, None] for each in errors], units
+    if metric == "f1":  # the verdict goes by it only for more than two classes
+        chosen = [np.eye(3)[np.digitize(signal + each / 2, [0.5, 1.3])] for each in errors]
+        return np.digitize(signal, [0.5, 1.3]), chosen, units
     cut = 1 if metric == "auc" else 0
     shares = [1 / (1 + np.exp(cut - signal - each)) for each in errors]
     return (signal > cut).astype(int), [np.column_stack([1 - p, p]) for p in shares], units
@@ -52,9 +55,9 @@ def _simulate(rows: Rows, metric: str) -> tuple[float, float]:
     true_score, alarms, covered = SCORERS[metric](truth, answers), 0, 0
     for _ in range(_DRAWS):
         truth, models, units = _draw(random, rows, _ROWS, metric)
-        first, second = (uncertainty.row_values(metric, truth, each) for each in models)
+        first, second = (uncertainty.row_values(metric, truth, each, units) for each in models)
         alarms += uncertainty.paired_test(first, second, units).p_value < uncertainty.SIGNIFICANCE
-        rarest = len(truth) if metric == "rmse" else np.bincount(truth).min()
+        rarest = len(truth) if truth.ndim == 2 else np.bincount(truth).min()
         low, high = uncertainty.interval(metric, first, units, rarest) or (np.nan, np.nan)
         covered += low <= true_score <= high
     return 100 * alarms / _DRAWS, 100 * covered / _DRAWS
@@ -67,6 +70,6 @@ def run(bench: Bench) -> None:
     )
     kinds: dict[str, Rows] = {"independent": _independent, "grouped": _grouped, "timed": _timed}
     for name, rows in kinds.items():
-        for metric in ("rmse", "accuracy", "auc") if bench.wants(name) else ():
+        for metric in ("rmse", "r2", "accuracy", "auc", "f1") if bench.wants(name) else ():
             alarms, covered = _simulate(rows, metric)
             row(name, metric, against(alarms, 6, "%", at_most=True), against(covered, 93, "%"))

@@ -41,7 +41,8 @@ def relate(config: Config, dataset: Dataset, target: np.ndarray, is_begun: bool)
     copies = None
     if first is not None:
         is_tested |= np.isin(first[:rows], first[rows:])
-        if count := int(np.count_nonzero(first[:rows] != np.arange(rows))):
+        count = int(np.count_nonzero(first[:rows] != np.arange(rows)))
+        if count and not _are_within_groups(config, dataset, first[:rows]):
             copies = first[:rows]
             message = (
                 f"Found {counted(count, 'copied row')}. Copies stay on one side of every split. "
@@ -117,10 +118,19 @@ def _inputs(config: Config, dataset: Dataset) -> Iterator[str]:
     source, pool = config.dataset, dataset.pool.table
     if not isinstance(source, Table):
         return
-    unused = {*map(pool.find, [config.fit.sample_weight or "", *source.ignore, *(source.id or ())])}
+    beside = filter(None, [config.fit.sample_weight, config.split.group])
+    unused = {*map(pool.find, [*beside, *source.ignore, *(source.id or ())])}
     for name in pool.require(source.features) if source.features else other_columns(dataset):
         if name not in unused and (source.features or not is_id_or_text(pool, name)):
             yield name
+
+
+def _are_within_groups(config: Config, dataset: Dataset, first: np.ndarray) -> bool:
+    table = dataset.pool.table
+    if not (config.split.group and (name := table.find(config.split.group))):
+        return False
+    groups = column_reader([table], name)(np.arange(len(table)))
+    return bool((groups[first] == groups).all())
 
 
 def _shares_a_group(config: Config, dataset: Dataset) -> np.ndarray:

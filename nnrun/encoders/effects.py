@@ -17,7 +17,7 @@ from nnrun.encoders.category_feature import CategoryFeature
 from nnrun.tables.columns import Categories
 
 # With fewer values, the default model's bins tell each of a number's values from the next.
-_FEWEST_CODES, _ROWS_FOR_A_CODE = 49, 3
+_FEWEST_CODES, _ROWS_FOR_A_CODE = 49, 1.15
 _STANDARD_ERRORS, _SMALLEST_SHARE = 4, 0.002
 _ROUNDS, _MOST_OTHER_INPUTS, _SAMPLE_ROWS = 3, 300, 50_000
 

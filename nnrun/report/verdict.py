@@ -100,7 +100,8 @@ def _estimate(
     truth, codes = scored.truth, units.codes if units else None
 
     def scores(predicted: np.ndarray) -> tuple[float, np.ndarray]:
-        return SCORERS[metric](truth, predicted), uncertainty.row_values(metric, truth, predicted)
+        by_row = uncertainty.row_values(metric, truth, predicted, codes)
+        return SCORERS[metric](truth, predicted), by_row
 
     def meet(
         one: tuple[float, np.ndarray], other: tuple[float, np.ndarray]

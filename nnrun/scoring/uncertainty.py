@@ -62,8 +62,17 @@ _ROW_VALUES: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
 }
 
 
-def row_values(metric: str, truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    return _ROW_VALUES[metric](truth, predicted)
+def row_values(
+    metric: str, truth: np.ndarray, predicted: np.ndarray, units: np.ndarray | None = None
+) -> np.ndarray:
+    values = _ROW_VALUES[metric](truth, predicted)
+    if units is None or metric not in ("auc", "f1"):
+        return values
+    # A unit with much of a class pulls the score towards itself, and so hides how far off it is.
+    pairs = np.unique(units * (truth.max() + 3) + truth + 2, return_inverse=True)[1]
+    share = np.bincount(pairs)[pairs] / np.bincount(truth + 2)[truth + 2]
+    deviations = (values - values.mean()) / np.maximum(1 - share, 0.5)
+    return values.mean() + deviations - deviations.mean()
 
 
 def student_quantile(freedom: float) -> float:
@@ -86,21 +95,31 @@ def interval(
     if (count := len(deviations)) < 2:
         return None
     variance = float(np.square(deviations / len(values)).sum())
+    is_binomial = metric == "accuracy" and units is None
+    if not is_binomial:
+        variance *= count / (count - 1)
     if metric in ("rmse", "r2"):
         # Squared errors are skewed, and their logarithm much less so.
-        error = math.sqrt(variance * count / (count - 1)) / mean if mean else 0
-        factor = math.exp(min(student_quantile(count - 1) * error, 50))
+        error = math.sqrt(variance) / mean if mean else 0
+        factor = math.exp(min(student_quantile(_freedom(deviations)) * error, 50))
         low, high = mean / factor, mean * factor
         return (math.sqrt(low), math.sqrt(high)) if metric == "rmse" else (1 - high, 1 - low)
     # The spread of auc comes mostly from the rarer class, and is only as well known as that.
-    informative = min(count, rarest) if metric == "auc" else count
-    is_binomial = metric == "accuracy" and units is None
-    quantile = _Z if is_binomial else student_quantile(informative - 1)
+    freedom = min(_freedom(deviations), max(1, rarest - 1) if metric == "auc" else count)
+    quantile = _Z if is_binomial else student_quantile(freedom)
     mean = min(max(mean, 0), 1)
     if variance > 1e-20 and 0 < mean < 1:
         return _wilson(mean, min(mean * (1 - mean) / variance, len(values)), quantile)
     # A perfect score shows no spread, which does not make it certain.
     return _wilson(mean, count if metric == "accuracy" else min(count, rarest), quantile)
+
+
+def _freedom(deviations: np.ndarray) -> float:
+    """Satterthwaite's degrees: a variance that rests on a few large units is poorly known."""
+    squares = np.square(deviations / (np.abs(deviations).max() or 1))
+    if not (scatter := squares.var()):
+        return len(squares) - 1
+    return min(len(squares) - 1, 2 * len(squares) * squares.mean() ** 2 / scatter)
 
 
 def _wilson(share: float, trials: float, quantile: float) -> tuple[float, float]:

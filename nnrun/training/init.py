@@ -11,12 +11,11 @@ from typing import Any, get_args
 
 from nnrun.config.draft import read_draft
 from nnrun.config.loading import relative_path, validate
-from nnrun.config.schema import ColumnKind
+from nnrun.config.schema import ColumnKind, Split
 from nnrun.config.yaml_text import NULLS
 from nnrun.data.loading import load_dataset
 from nnrun.errors import refusal, suggest
 from nnrun.files import replacing, write_text, writing
-from nnrun.preprocess.prepared import Prepared
 from nnrun.training.describe import describe_data
 from nnrun.training.prepare import prepare
 from nnrun.wording import listed
@@ -99,18 +98,20 @@ def write_draft(data: Path, targets: list[str], output: Path, overrides: Mapping
             lines.append("  " + _comment(f"  {len(names)} {column_kind}: {listed(names)}"))
     lines += [f"{key}: {_yaml(value)}" for key, value in extra.items()]
     if "split" not in extra:
-        lines += _split_lines(prepared)
+        lines.append(_split_line(prepared.config.split))
     lines.append("# Without `model`, an ensemble of small networks is trained.")
     write_text(output, text := "\n".join(lines) + "\n")
     return text
 
 
-def _split_lines(prepared: Prepared) -> list[str]:
-    split = prepared.config.split
-    found = {key: name for key, name in (("group", split.group), ("time", split.time)) if name}
-    hint = "" if found else "  # for related rows add `group: COLUMN` or `time: COLUMN`"
-    reasons = (line for note in prepared.notes for line in textwrap.wrap(note.message, 90))
-    return [*map(_comment, reasons), f"split: {_yaml({'test': 0.2} | found)}{hint}"]
+def _split_line(split: Split) -> str:
+    if split.group:
+        found, why = {"group": split.group}, "its rows share a target; `false` to learn from it"
+    elif split.time:
+        found, why = {"time": split.time}, "the rows are a series; `false` to shuffle them"
+    else:
+        found, why = {}, "for related rows add `group: COLUMN` or `time: COLUMN`"
+    return f"split: {_yaml({'test': 0.2} | found)}  # {why}"
 
 
 def _require_new(output: Path) -> None:
