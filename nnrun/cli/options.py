@@ -29,5 +29,5 @@ AllowCodeOption = Annotated[
 NoReportOption = Annotated[bool, Option("--no-report", help="Skip the verdict, plots and page.")]
 ThresholdOption = Annotated[
     float | None,
-    Option(metavar="P", help="Of two classes, predict the second from this probability up."),
+    Option(metavar="P", help="Of two classes, predict the positive one from this probability up."),
 ]

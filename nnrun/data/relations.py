@@ -118,7 +118,7 @@ def _inputs(config: Config, dataset: Dataset) -> Iterator[str]:
     source, pool = config.dataset, dataset.pool.table
     if not isinstance(source, Table):
         return
-    beside = filter(None, [config.fit.sample_weight, config.split.group])
+    beside = [config.fit.sample_weight or "", config.split.group or ""]
     unused = {*map(pool.find, [*beside, *source.ignore, *(source.id or ())])}
     for name in pool.require(source.features) if source.features else other_columns(dataset):
         if name not in unused and (source.features or not is_id_or_text(pool, name)):
