@@ -21,6 +21,7 @@ def is_wild(values: np.ndarray) -> np.ndarray:
     if not most:
         return np.zeros(len(values), bool)
     # The longer the tail below a gap, the wider gaps it makes by itself.
-    stretch = ranked[inner] / ranked[(0.75 * inner).astype(int)]
+    # Its last few values are passed over, since they may be smaller typos.
+    stretch = ranked[inner - min(3, len(ranked) // 100)] / ranked[(0.75 * inner).astype(int)]
     leaps = inner[ranked[inner + 1] / ranked[inner] > np.maximum(_LEAP, stretch**2)]
     return distances > ranked[leaps[0]] if len(leaps) else np.zeros(len(values), bool)

@@ -19,6 +19,7 @@ Reader = Callable[[np.ndarray], np.ndarray]
 
 _SAMPLE_ROWS, _MOST_COLUMNS = 50_000, 256
 _FEWEST_DISTINCT = 12  # with fewer, the inputs simply take few values
+_MOST_COPIES, _FEW_COPIES = 12, 6  # of a row, on average
 
 
 def find_copies(
@@ -42,13 +43,37 @@ def find_copies(
     first[twins] = twins[firsts][members]
     if not read or is_sure:
         return first if read else None
-    if rows - len(twins) + len(firsts) < _FEWEST_DISTINCT:
+    distinct = rows - len(twins) + len(firsts)
+    if distinct < _FEWEST_DISTINCT:
+        return None
+    if rows > _MOST_COPIES * distinct and not _are_measured(read, np.unique(first)):
         return None
     if target is not None:
         found, by_chance = dissent(first[: len(target)], _codes(target))
-        if found > 0.2 * by_chance:
+        # Among a few copies, some labels may be wrong. Many equal rows are a shop's days.
+        if found > (0.55 if len(twins) <= _FEW_COPIES * len(firsts) else 0.2) * by_chance:
             return None
     return first if len(read) > _MOST_COLUMNS or _exceed_chance(read, rows) else None
+
+
+def _are_measured(readers: list[Reader], distinct: np.ndarray) -> bool:
+    """Whether several inputs are as fine as measurements, and unlike a short list of plans."""
+    fine = sum(reader(distinct).max() >= min(len(distinct) / 2, 100) for reader in readers)
+    return len(distinct) >= 4 * _FEWEST_DISTINCT and fine >= 2
+
+
+def _without_dummies(columns: Iterable[np.ndarray]) -> list[np.ndarray]:
+    """Neighbouring yes-or-no columns that spell out one category become that category."""
+    merged: list[np.ndarray] = []
+    is_open = False
+    for column in columns:
+        joint = _codes(2 * merged[-1] + column) if is_open and column.max() <= 1 else None
+        if joint is not None and joint.max() <= merged[-1].max() + 1:
+            merged[-1] = joint
+        else:
+            merged.append(column)
+            is_open = column.max() <= 1
+    return merged
 
 
 def _exceed_chance(readers: list[Reader], count: int) -> bool:
@@ -57,7 +82,7 @@ def _exceed_chance(readers: list[Reader], count: int) -> bool:
     if count > _SAMPLE_ROWS:  # by the values of one input, so that near twins stay together
         varied = max(readers, key=lambda reader: reader(rows[:_SAMPLE_ROWS]).max())
         rows = rows[varied(rows) % math.ceil(count / _SAMPLE_ROWS) == 0]
-    columns = [reader(rows) for reader in readers]
+    columns = _without_dummies(reader(rows) for reader in readers)
     random = np.random.default_rng(0)
     terms = [random.integers(2**63, size=c.max() + 1, dtype=np.uint64)[c] for c in columns]
     total, all_pairs = np.sum(terms, axis=0), len(rows) * (len(rows) - 1) / 2
@@ -85,9 +110,13 @@ def _codes(values: np.ndarray | pa.Array) -> np.ndarray:
     return encoded.indices.to_numpy().astype(np.int64)
 
 
+def joined_text(tables: Sequence[RawTable], name: str) -> pa.Array:
+    return pa.concat_arrays([table.text(name).cast(pa.large_string()) for table in tables])
+
+
 def column_reader(tables: Sequence[RawTable], name: str) -> Reader:
     """Over the tables one after another. One may write as 1.0 what another writes as 1."""
-    cells = pa.concat_arrays([table.text(name).cast(pa.large_string()) for table in tables])
+    cells = joined_text(tables, name)
     with suppress(pa.ArrowInvalid):
         cells = cells.cast(pa.float64()) if tables[1:] else cells
     return lambda rows: _codes(cells if len(rows) == len(cells) else cells.take(rows))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 import numpy as np
 
 from nnrun.seeds import sample_positions
@@ -15,9 +17,17 @@ _ID_WORDS = {"id", "uuid", "guid", "code", "key", "no", "nr"}
 _ENTITIES = {
     *("patient", "subject", "participant", "person", "user", "customer", "client", "account"),
     *("household", "student", "speaker", "session", "case", "device", "animal", "sample"),
+    *("donor", "volunteer", "respondent", "individual", "child", "family", "employee", "driver"),
+    *("author", "writer", "player", "mouse", "rat", "cow", "specimen", "lesion", "recording"),
 }
 # With fewer values, a column is a category whose every value a model should learn.
 _FEWEST_NAMED, _FEWEST_OTHER = 10, 30
+
+
+def is_named_as_one(name: str) -> bool:
+    words = name_words(name)
+    entities = (re.sub(r"(id|no|nr|num|number|code)$", "", word) for word in words[-1:])
+    return bool(_ID_WORDS.intersection(words[:1] + words[-1:]) or _ENTITIES.intersection(entities))
 
 
 def find_group(table: RawTable, names: list[str], target: np.ndarray) -> str | None:
@@ -28,9 +38,7 @@ def find_group(table: RawTable, names: list[str], target: np.ndarray) -> str | N
     picks = sample_positions(len(rows), _SAMPLE_ROWS)
     sample, found = table.take(rows[picks]), {}
     for at, name in enumerate(names):
-        words = name_words(name)
-        is_named = bool(_ID_WORDS.intersection(words[:1] + words[-1:]))
-        is_named |= bool(_ENTITIES.intersection(words[-1:]))
+        is_named = is_named_as_one(name)
         if not is_named and at >= _MOST_COLUMNS:
             continue
         fewest, some = _FEWEST_NAMED if is_named else _FEWEST_OTHER, parse_categories(sample, name)

@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from nnrun.config.schema import Config, Parity, Spiral, Table
-from nnrun.data.copies import array_readers, column_reader, find_copies
+from nnrun.data.copies import array_readers, column_reader, find_copies, joined_text
 from nnrun.data.examples import Dataset
-from nnrun.data.groups import find_group
+from nnrun.data.groups import find_group, is_named_as_one
 from nnrun.data.series import find_time
+from nnrun.data.times import times_of
 from nnrun.errors import refusal
+from nnrun.tables.columns import parse_categories
+from nnrun.tables.raw import RawTable
 from nnrun.tables.selection import is_id_or_text
 from nnrun.wording import Note, counted
+
+_MOST_COLUMNS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,20 +30,22 @@ class Relations:
     """With what was found written into `split`."""
     copies: np.ndarray | None
     """For each row of the pool, the first that it is a copy of."""
-    is_tested: np.ndarray
-    """The rows of the pool that the data's own test part has too, or whose group it has."""
+    is_barred: np.ndarray
+    """The rows of the pool that the data's own test part has, whose group it has, or after it."""
     notes: list[Note]
 
 
-def relate(config: Config, dataset: Dataset, target: np.ndarray, is_begun: bool) -> Relations:
-    """`target` has codes or floats. A run that has begun has its method in its config."""
+def relate(
+    config: Config, dataset: Dataset, targets: Sequence[np.ndarray], is_begun: bool
+) -> Relations:
+    """Each target has codes or floats. A run that has begun has its method in its config."""
     notes: list[Note] = []
     if isinstance(config.dataset, Table) and not is_begun:
-        config = _with_method(config, config.dataset, dataset, target, notes)
+        config = _with_method(config, config.dataset, dataset, targets, notes)
     rows, wanted = len(dataset.pool), config.split.keep_copies_together
     first = None
     if wanted or not (wanted is False or isinstance(config.dataset, Parity | Spiral)):
-        first = _copies(config, dataset, target)
+        first = _copies(config, dataset, targets[0])
     is_tested = _shares_a_group(config, dataset)
     copies = None
     if first is not None:
@@ -59,7 +68,38 @@ def relate(config: Config, dataset: Dataset, target: np.ndarray, is_begun: bool)
         shared = f"them, or their {config.split.group}" if config.split.group else "them too"
         message = f"Not trained on: {counted(count, 'row')}, as the test part has {shared}."
         notes.append(Note("shared_with_test", message))
-    return Relations(config, copies, is_tested, notes)
+    return Relations(config, copies, is_tested | _is_later(config, dataset, notes), notes)
+
+
+def with_test_rows(dataset: Dataset) -> RawTable:
+    """The pool and then the data's own test part, in the columns that both have."""
+    pool, test = dataset.pool.table, dataset.test.table if dataset.test else None
+    if not test:
+        return pool
+    cells = {name: joined_text([pool, test], name) for name in pool.names if test.find(name)}
+    return replace(pool, cells=pa.table(cells), rows=np.r_[pool.rows, test.rows])
+
+
+def _is_later(config: Config, dataset: Dataset, notes: list[Note]) -> np.ndarray:
+    """Than the first row of the data's own test part, unless that lies all over the pool's time."""
+    name, rows = config.split.time, len(dataset.pool)
+    if not (
+        name and dataset.test and dataset.test.table.find(name) and dataset.pool.table.find(name)
+    ):
+        return np.zeros(rows, bool)
+    times = times_of(with_test_rows(dataset), name)
+    is_later = times[:rows] > np.min(times[rows:], where=np.isfinite(times[rows:]), initial=np.inf)
+    if is_later.mean() > 0.5:
+        message = (
+            f'The test rows lie among or before the training rows in "{name}", so their score is '
+            "that of filling gaps. To score a forecast, give later rows or remove `test_path`."
+        )
+        notes.append(Note("shared_with_test", message))
+        return np.zeros(rows, bool)
+    if count := int(is_later.sum()):
+        message = f"Not trained on: {counted(count, 'row')} from after the test part begins."
+        notes.append(Note("shared_with_test", message))
+    return is_later
 
 
 def other_columns(dataset: Dataset) -> list[str]:
@@ -67,26 +107,35 @@ def other_columns(dataset: Dataset) -> list[str]:
 
 
 def _with_method(
-    config: Config, source: Table, dataset: Dataset, target: np.ndarray, notes: list[Note]
+    config: Config,
+    source: Table,
+    dataset: Dataset,
+    targets: Sequence[np.ndarray],
+    notes: list[Note],
 ) -> Config:
     split, table, names = config.split, dataset.pool.table, other_columns(dataset)
     if split.group or split.is_ordered:
         return config
-    # A column that is asked for as an input is there to be learnt from.
+    # A column that is asked for as an input is there to be learnt from, unless it is an id.
     inputs = {*map(table.find, [*source.columns, *(source.features or ())])}
-    candidates = [name for name in names if name not in inputs] if names[1:] else []
-    if split.group is None and (group := find_group(table, candidates, target)):
+    candidates = [n for n in names if n not in inputs or is_named_as_one(n)] if names[1:] else []
+    group = find_group(table, candidates, targets[0]) if split.group is None else None
+    is_open = split.time is None and split.shuffle is None
+    time = find_time(table, names, targets) if is_open and not group else None
+    if is_open and group:  # a day whose rows share one target, and mostly the next day's too
+        firsts = np.sort(np.unique(parse_categories(table, group).codes, return_index=True)[1])
+        time = find_time(table.take(firsts), [group], [each[firsts] for each in targets])
+    if group and not time:
         message = (
             f'Split by group, as the rows of one "{group}" always share their target. To learn '
             "from that column instead, set `split.group: false`."
         )
         notes.append(Note("group", message))
         return config.changed("split", group=group)
-    is_open = split.time is None and split.shuffle is None
-    if is_open and (time := find_time(table, names, target)):
+    if time:
         message = (
             f'Split by time, as the rows are a series along "{time}". If their order does not '
-            "matter, set `split.shuffle: true`."
+            "matter, set `split.time: false`."
         )
         notes.append(Note("series", message))
         return config.changed("split", time=time)
@@ -108,6 +157,13 @@ def _copies(config: Config, dataset: Dataset, target: np.ndarray) -> np.ndarray 
     inputs = (column_reader(tables, name) for name in _inputs(config, dataset) if name in shared)
     if (first := find_copies(inputs, rows, target, is_sure)) is not None:
         return first
+    if references := {
+        name for name in shared[:_MOST_COLUMNS] if _numbers_rows(config, tables[0], name)
+    }:
+        rest = (name for name in _inputs(config, dataset) if name in {*shared} - references)
+        first = find_copies((column_reader(tables, name) for name in rest), rows, target)
+        if first is not None:
+            return first
     # Where inputs repeat by chance, an id or a measured target still shows what was copied.
     if target.dtype.kind == "f" or any(is_id_or_text(tables[0], name) for name in shared):
         return find_copies((column_reader(tables, name) for name in shared), rows)
@@ -123,6 +179,14 @@ def _inputs(config: Config, dataset: Dataset) -> Iterator[str]:
     for name in pool.require(source.features) if source.features else other_columns(dataset):
         if name not in unused and (source.features or not is_id_or_text(pool, name)):
             yield name
+
+
+def _numbers_rows(config: Config, table: RawTable, name: str) -> bool:
+    """Whole numbers that never repeat, such as a reference of any name."""
+    head = table.select([name]).head(100).text(name)
+    if name == table.find(config.split.time or "") or not pc.all(pc.utf8_is_digit(head)).as_py():
+        return False
+    return len(head.unique()) == len(head) and len(table.text(name).unique()) == len(table)
 
 
 def _are_within_groups(config: Config, dataset: Dataset, first: np.ndarray) -> bool:

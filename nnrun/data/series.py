@@ -5,61 +5,105 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
+from nnrun.data.times import calendar_rank, times_of
 from nnrun.errors import InputError
-from nnrun.tables.columns import infer_type, parse_categories, parse_numbers
+from nnrun.tables.columns import infer_type, parse_categories
 from nnrun.tables.names import name_words
 from nnrun.tables.raw import RawTable
 
 _SAMPLE_ROWS, _FEWEST_ROWS, _MOST_COLUMNS, _MOST_KEYS = 200, 30, 200, 6
-_KEY_ROWS, _ROWS_FOR_A_SERIES = 20_000, 4
+_KEY_ROWS, _ROWS_FOR_A_SERIES, _MOST_TARGETS = 20_000, 4, 8
 # A correlation with the row before counts from here, and from this many standard errors.
 _RESEMBLANCE, _STANDARD_ERRORS = 0.25, 4
-_CLOCK_WORDS = {"t", "time", "timestamp", "step", "day", "week", "month", "year", "period", "date"}
+_NEARLY_THE_SAME, _LONG_SERIES = 0.9, 100
+_CLOCK_WORDS = {
+    *("t", "ts", "time", "timestamp", "datetime", "date", "step", "timestep", "tick", "period"),
+    *("second", "sec", "minute", "hour", "day", "week", "month", "quarter", "year"),
+}
 _BIRTH_WORDS = {"born", "birth", "birthday", "birthdate", "dob"}
 
 
-def find_time(table: RawTable, names: list[str], target: np.ndarray) -> str | None:
-    """The column along which the table is a series. `target` has codes, or else floats."""
+class _Chain(NamedTuple):
+    """Rows by series and then by time."""
+
+    rows: np.ndarray
+    series: np.ndarray
+    follows: np.ndarray
+    """The places among them whose row is not the first of its series."""
+    resemblance: float
+    """Of a row's target to that of the one before."""
+    beyond_a_trend: float
+
+
+def find_time(table: RawTable, names: list[str], targets: Sequence[np.ndarray]) -> str | None:
+    """The column along which the table is a series. Each target has codes, or else floats."""
     sample = table.sample(_SAMPLE_ROWS)
-    for name in names:
-        is_named = bool(_CLOCK_WORDS.intersection(name_words(name)[-1:]))
-        is_birth = bool(_BIRTH_WORDS.intersection(name_words(name)))
-        if is_birth or (name not in names[:_MOST_COLUMNS] and not is_named):
+    # The parts of a calendar come last, finest first.
+    for name in sorted(names, key=lambda name: (calendar_rank(name) >= 0, -calendar_rank(name))):
+        words = name_words(name)
+        is_named = bool(_CLOCK_WORDS.intersection(words[-1:])) or words[:1] in (["time"], ["t"])
+        if _BIRTH_WORDS.intersection(words) or (name not in names[:_MOST_COLUMNS] and not is_named):
             continue
         try:
             kind = infer_type(sample, name).kind
             if not (kind == "date" or (kind == "number" and is_named)):
                 continue
-            times = parse_numbers(table, name, infer_type(table, name, kind))
+            times = times_of(table, name)
         except InputError:  # told later, with all else that is wrong
             continue
-        previous = previous_rows(table, names, times, target)
-        if previous is not None and _keeps_time(times, previous, is_date=kind == "date"):
+        chain = _chain(table, names, times, targets)
+        if chain and _keeps_time(times, chain, is_date=kind == "date"):
             return name
     return None
 
 
-def _keeps_time(times: np.ndarray, previous: np.ndarray, is_date: bool) -> bool:
+def _keeps_time(times: np.ndarray, chain: _Chain, is_date: bool) -> bool:
     """The date when a house was built may go with its price, but rows are not taken by it."""
-    rows = np.flatnonzero(previous >= 0)
-    steps = times[rows] - times[previous[rows]]
-    usual = np.median(steps)
-    is_regular = usual > 0 and np.mean(np.abs(steps - usual) <= 0.15 * usual) > 0.7
-    moves = np.sign(rows - previous[rows])[steps > 0]
+    rows, before = chain.rows[chain.follows], chain.rows[chain.follows - 1]
+    steps = times[rows] - times[before]
+    usual = np.quantile(steps, 0.3)  # some steps may be missed
+    is_regular = usual > 0 and np.mean(np.abs(steps - usual) <= 0.15 * usual) > 0.5
+    moves = np.sign(rows - before)[steps > 0]
     is_in_order = len(moves) > 0 and abs(moves.mean()) > 0.95
-    return bool(is_regular or is_in_order) if is_date else bool(is_regular and is_in_order)
+    is_long = len(chain.rows) >= _LONG_SERIES * (chain.series.max() + 1)
+    if is_regular:
+        return bool(is_date or is_in_order or is_long)
+    is_smooth = chain.resemblance >= _NEARLY_THE_SAME and np.mean(steps > 0) > 0.5
+    wanders = is_in_order and chain.beyond_a_trend >= _needed(len(rows))
+    return bool(wanders or is_smooth) if is_date else bool(is_smooth and is_in_order)
 
 
 def previous_rows(
-    table: RawTable, names: list[str], times: np.ndarray, target: np.ndarray
+    table: RawTable, names: list[str], times: np.ndarray, targets: Sequence[np.ndarray]
 ) -> np.ndarray | None:
-    """For each row the one before it in its own series, or -1. None if that tells nothing."""
-    is_classes = target.dtype.kind == "i"
-    rows = np.flatnonzero(np.isfinite(times) & (target >= 0 if is_classes else np.isfinite(target)))
-    if len(rows) < _FEWEST_ROWS:
+    """For each row, one of the moment before in its series, or -1. None if that tells nothing."""
+    if not (chain := _chain(table, names, times, targets)):
+        return None
+    rows, places = chain.rows, np.arange(len(chain.rows))
+    is_new = np.r_[True, (np.diff(times[rows]) != 0) | (np.diff(chain.series) != 0)]
+    before = np.maximum.accumulate(np.where(is_new, places, 0)) - 1
+    previous = np.full(len(table), -1)
+    previous[rows] = np.where(
+        (before >= 0) & (chain.series[before] == chain.series), rows[before], -1
+    )
+    return previous
+
+
+def _needed(steps: int) -> float:
+    return max(_RESEMBLANCE, _STANDARD_ERRORS / math.sqrt(steps))
+
+
+def _chain(
+    table: RawTable, names: list[str], times: np.ndarray, targets: Sequence[np.ndarray]
+) -> _Chain | None:
+    """None unless some target resembles that of the row before."""
+    is_classes = targets[0].dtype.kind == "i"
+    known = [each >= 0 if is_classes else np.isfinite(each) for each in targets]
+    if len(rows := np.flatnonzero(np.isfinite(times) & np.all(known, axis=0))) < _FEWEST_ROWS:
         return None
     # Rows of one moment come in no order, whatever the file was sorted by.
     rows = np.random.default_rng(0).permutation(rows)
@@ -73,17 +117,21 @@ def previous_rows(
     follows = np.flatnonzero(series[1:] == series[:-1]) + 1
     if len(follows) < _FEWEST_ROWS - 1:
         return None
-    measure = _agreement if is_classes else _correlation
-    needed = max(_RESEMBLANCE, _STANDARD_ERRORS / math.sqrt(len(follows)))
-    if measure(target[rows], series, follows) < needed:
-        return None
-    previous = np.full(len(table), -1)
-    previous[rows[follows]] = rows[follows - 1]
-    return previous
+    if is_classes:
+        plain = untrended = max(_agreement(each[rows], series, follows) for each in targets)
+    else:
+        ranked = [_ranks(each[rows], series) for each in targets[:_MOST_TARGETS]]
+        plain = max(_correlation(each, series, follows) for each in ranked)
+        untrended = max(
+            _correlation(_untrended(e, moments[order]), series, follows) for e in ranked
+        )
+    return (
+        _Chain(rows, series, follows, plain, untrended) if plain >= _needed(len(follows)) else None
+    )
 
 
 def _series_keys(table: RawTable, names: list[str], moments: np.ndarray) -> Sequence[str]:
-    """One column or two that give the fewest series in which no moment comes twice. Else none."""
+    """Up to three columns that give the fewest series in which no moment comes twice. Else none."""
 
     def is_enough(keys: list[np.ndarray]) -> bool:
         needed = 0.98 * len(moments)
@@ -93,7 +141,8 @@ def _series_keys(table: RawTable, names: list[str], moments: np.ndarray) -> Sequ
     if is_enough([]):
         return ()
     found = dict(_possible_keys(table, names))
-    for candidates in (combinations(found, 1), combinations([*found][:_MOST_KEYS], 2)):
+    for size in (1, 2, 3):
+        candidates = combinations([*found][: None if size == 1 else _MOST_KEYS], size)
         keys = {each: [found[name] for name in each] for each in candidates}
         if enough := [each for each in keys if is_enough(keys[each])]:
             return min(enough, key=lambda each: _combined(keys[each], len(moments)).max())
@@ -118,13 +167,24 @@ def _combined(keys: list[np.ndarray], rows: int) -> np.ndarray:
     return combined
 
 
-def _correlation(values: np.ndarray, series: np.ndarray, follows: np.ndarray) -> float:
-    """Of ranks, less each series' own level."""
+def _ranks(values: np.ndarray, series: np.ndarray) -> np.ndarray:
+    """Less each series' own level."""
     _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
     ranks = (np.cumsum(counts) - counts / 2)[codes]
-    ranks -= (np.bincount(series, ranks) / np.bincount(series))[series]
-    spread = np.mean(np.square(ranks))
-    return float(np.mean(ranks[follows] * ranks[follows - 1]) / spread) if spread > 1e-9 else 0.0
+    return ranks - (np.bincount(series, ranks) / np.bincount(series))[series]
+
+
+def _untrended(ranks: np.ndarray, moments: np.ndarray) -> np.ndarray:
+    basis = np.vander(moments / max(1, moments.max()), 3)
+    return ranks - basis @ np.linalg.lstsq(basis, ranks)[0]
+
+
+def _correlation(ranks: np.ndarray, series: np.ndarray, follows: np.ndarray) -> float:
+    """Without its level, a short series of unrelated values would be well below 0."""
+    if (spread := np.mean(np.square(ranks))) < 1e-9:
+        return 0.0
+    chance = -(series.max() + 1) / len(follows)
+    return float((np.mean(ranks[follows] * ranks[follows - 1]) / spread - chance) / (1 - chance))
 
 
 def _agreement(codes: np.ndarray, series: np.ndarray, follows: np.ndarray) -> float:

@@ -7,13 +7,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nnrun.config.schema import Config
+from nnrun.data.times import times_of
 from nnrun.errors import refusal, suggest
 from nnrun.seeds import Stream, generator
-from nnrun.tables.columns import infer_type, parse_categories, parse_numbers
+from nnrun.tables.columns import infer_type, parse_categories
 from nnrun.tables.raw import RawTable
 
 DEFAULT_SHARE = 0.2
 _FEWEST_TRAINING_ROWS = 2
+_MOST_GAPS = 0.02  # such rows form one group, or count as the earliest
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,7 +173,7 @@ def _groups(config: Config, table: RawTable) -> np.ndarray:
     name = column_for(config, table, "split.group", config.split.group)
     codes = parse_categories(table, name).codes
     _require_filled(table, name, codes < 0, "group")
-    return codes
+    return np.where(codes < 0, codes.max() + 1, codes)
 
 
 def _joined(groups: np.ndarray, copies: np.ndarray) -> np.ndarray:
@@ -185,21 +187,21 @@ def _joined(groups: np.ndarray, copies: np.ndarray) -> np.ndarray:
 
 def _times(config: Config, table: RawTable) -> np.ndarray:
     name = column_for(config, table, "split.time", config.split.time)
-    if (column_type := infer_type(table, name)).kind in ("category", "boolean"):
+    if infer_type(table, name).kind in ("category", "boolean"):
         raise refusal(
             config.place("split.time"),
             f'"{name}" holds neither dates nor numbers. Choose another column, or split by file '
             "order with `shuffle: false`.",
         )
-    times = parse_numbers(table, name, column_type)
-    _require_filled(table, name, ~np.isfinite(times), "time")
-    return times
+    is_known = np.isfinite(times := times_of(table, name))
+    _require_filled(table, name, ~is_known, "time")
+    return np.where(is_known, times, times[is_known].min())
 
 
 def _require_filled(table: RawTable, name: str, is_empty: np.ndarray, key: str) -> None:
-    if is_empty.any():
+    if is_empty.mean() > _MOST_GAPS:
         raise refusal(
             table.place(int(is_empty.argmax()), name),
-            f"`split.{key}` needs a value in every row, and {is_empty.sum():,} have none. Fill or "
-            f"remove them, or set `split.{key}: false`.",
+            f"`split.{key}` needs a value in nearly every row, and {is_empty.sum():,} have none. "
+            f"Fill or remove them, or set `split.{key}: false`.",
         )

@@ -89,6 +89,10 @@ class CategoryFeature:
         gaps = FRAME_GAPS if self.type.joins_gaps else {""}
         return [slot for slot, label in enumerate(self.labels) if label in gaps]
 
+    @property
+    def knows_gaps(self) -> bool:
+        return bool(self._gap_slots)
+
     def encode(self, values: Categories, inputs: np.ndarray) -> Flags:
         slots, filled = self.slots(values)
         inputs[np.arange(len(slots)), slots] = 1

@@ -14,12 +14,15 @@ import numpy as np
 
 from nnrun.encoders.base import Lesson
 from nnrun.encoders.category_feature import CategoryFeature
+from nnrun.seeds import Stream, generator
 from nnrun.tables.columns import Categories
 
 # With fewer values, the default model's bins tell each of a number's values from the next.
 _FEWEST_CODES, _ROWS_FOR_A_CODE = 49, 1.15
 _STANDARD_ERRORS, _SMALLEST_SHARE = 4, 0.002
 _ROUNDS, _MOST_OTHER_INPUTS, _SAMPLE_ROWS = 3, 300, 50_000
+# From so many rows on, a network can tell a value from all others.
+COMMON_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -46,10 +49,11 @@ def names(values: CategoryFeature | list[float]) -> list[str]:
 
 
 def positions(values: CategoryFeature | list[float], cells: Categories | np.ndarray) -> np.ndarray:
-    """Of the cells among the values. Any other comes after the last."""
+    """Of the cells among the values. Any other, and a gap where they have none, comes last."""
     if isinstance(values, CategoryFeature):
         assert isinstance(cells, Categories)
-        return values.slots(cells)[0]
+        slots, is_filled = values.slots(cells)
+        return slots if values.knows_gaps else np.where(is_filled, len(values.labels), slots)
     assert isinstance(cells, np.ndarray)
     known = np.asarray(values)
     at = np.searchsorted(known, cells).clip(max=len(known) - 1)
@@ -69,8 +73,11 @@ def act_as_codes(codes: np.ndarray, unexplained: np.ndarray) -> bool:
     """Whether neighbouring numbers differ in their target by more than chance, as shops do."""
     bins = codes * min(_FEWEST_CODES, codes.max() // 4) // (codes.max() + 1)
     rest = unexplained - _means(bins, unexplained, bins.max() + 1)[bins]
-    # The products of all pairs of rows with one value, whose sum is about 0 unless it matters.
-    rest = rest[:, 0]
+    return any(_goes_by_value(codes, each) for each in rest.T)
+
+
+def _goes_by_value(codes: np.ndarray, rest: np.ndarray) -> bool:
+    """The products of all pairs of rows with one value sum to about 0 unless it matters."""
     sums, squares, fourths = (np.bincount(codes, rest**power) for power in (1, 2, 4))
     pairs = np.maximum(np.bincount(codes) - 1, 1)
     excess = np.sum((sums**2 - squares) / pairs)
@@ -86,21 +93,26 @@ def learn(
     codes: Sequence[np.ndarray], sizes: Sequence[int], others: np.ndarray, lesson: Lesson
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """For each column, its inputs by value, and those of the training rows."""
-    signals, folds = lesson.signals, lesson.folds
-    by_row = [np.zeros(signals.shape) for _ in codes]
+    signals, folds, random = lesson.signals, lesson.folds, generator(0, Stream.MEMBERS)
+    by_row = [np.zeros((len(signals), signals.shape[1] + 1)) for _ in codes]
     for fold in np.unique(folds):
-        known = folds < fold if lesson.is_ordered else folds != fold
-        if known.any():
-            effects = _fit([each[known] for each in codes], sizes, others[known], signals[known])
-            for values, effect, each in zip(by_row, effects, codes, strict=True):
-                values[folds == fold] = effect[each[folds == fold]]
+        known, own = folds < fold if lesson.is_ordered else folds != fold, folds == fold
+        if not known.any():
+            continue
+        fits = _fit([each[known] for each in codes], sizes, others[known], signals[known])
+        for values, (effect, error), each in zip(by_row, fits, codes, strict=True):
+            counts = np.bincount(each[known], minlength=len(effect))[each[own]] / known.mean()
+            # Unblurred, a common value's effect would tell its fold, and so that fold's targets.
+            blur = error[each[own]] * np.minimum(counts / COMMON_ROWS, 1)[:, None]
+            values[own, :-1] = effect[each[own]] + random.normal(size=blur.shape) * blur
+            values[own, -1] = np.log1p(counts)
     learnt = []
-    for effect, values, each in zip(
+    for (effect, _), values, each in zip(
         _fit(codes, sizes, others, signals), by_row, codes, strict=True
     ):
         counts = np.bincount(each, minlength=len(effect))
-        # A later row is not among those counted, so neither is a training row itself.
-        values = np.column_stack([values, np.log(counts[each])])
+        if not lesson.is_ordered:  # a later row is not counted, so neither is a rare row itself
+            values[:, -1] = np.log1p(counts - (counts < COMMON_ROWS) * (counts > 0))[each]
         table = np.column_stack([effect, np.log1p(counts)])
         center, spread = values.mean(axis=0), values.std(axis=0)
         spread[spread < 1e-9] = np.inf
@@ -110,16 +122,16 @@ def learn(
 
 def _fit(
     codes: Sequence[np.ndarray], sizes: Sequence[int], others: np.ndarray, signals: np.ndarray
-) -> list[np.ndarray]:
+) -> list[tuple[np.ndarray, np.ndarray]]:
     """Each is of what the other columns leave unexplained, so that a few rows can show it."""
     linear, rest = _Linear(others), signals
-    effects = [np.zeros((size, signals.shape[1])) for size in sizes]
+    effects = [(np.zeros((size, signals.shape[1])),) * 2 for size in sizes]
     for _ in range(_ROUNDS):
         rest = linear.rest(rest)
         for at, each in enumerate(codes):
-            rest += effects[at][each]
+            rest += effects[at][0][each]
             effects[at] = _shrunk_means(each, rest, sizes[at])
-            rest -= effects[at][each]
+            rest -= effects[at][0][each]
     return effects
 
 
@@ -128,16 +140,19 @@ def _means(codes: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
     return sums / np.maximum(np.bincount(codes, minlength=size), 1)[:, None]
 
 
-def _shrunk_means(codes: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
-    """Drawn towards zero by as much of their spread as chance explains."""
+def _shrunk_means(
+    codes: np.ndarray, values: np.ndarray, size: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Drawn towards zero by as much of their spread as chance explains, with standard errors."""
     counts, means = np.bincount(codes, minlength=size), _means(codes, values, size)
     rows, seen = len(codes), np.count_nonzero(counts)
     if seen in (1, rows):
-        return np.zeros_like(means)
+        return np.zeros_like(means), np.zeros_like(means)
     noise = np.square(values - means[codes]).sum(axis=0) / (rows - seen)
     between = counts @ np.square(means) - (seen - 1) * noise
     signal = np.maximum(between, 0) / (rows - counts @ counts / rows) * counts[:, None]
-    return means * signal / np.maximum(signal + noise, 1e-12)
+    trust = signal / np.maximum(signal + noise, 1e-12)
+    return trust * means, trust * np.sqrt(noise / np.maximum(counts, 1)[:, None])
 
 
 class _Linear:

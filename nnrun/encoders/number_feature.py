@@ -77,7 +77,7 @@ class NumberFeature:
             # Seconds since 1970 would swamp any network, so dates are always scaled.
             method = "standard" if method == "none" else method
             # Later rows go on into the rest of a cycle, which its first part says nothing about.
-            span = high - low if is_split_by and material.lesson else np.inf
+            span = high - low if material.lesson else np.inf
             derived = {
                 part: derive(known)
                 for part, derive in DATE_PARTS.items()

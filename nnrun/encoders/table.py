@@ -30,7 +30,6 @@ _Vocabularies = dict[str, CategoryFeature | list[float]]
 # By column, its effects as inputs: for each value, and for each training row.
 _Learnt = dict[str, tuple[np.ndarray, np.ndarray]]
 
-_COMMON_ROWS, _COMMON_SHARE = 100, 0.01
 _FEATURES: dict[str, type[NumberFeature | CategoryFeature]] = {
     **dict.fromkeys(("number", "boolean", "date", "duration"), NumberFeature),
     "category": CategoryFeature,
@@ -196,8 +195,10 @@ class TableEncoder(Encoder):
             if known := self.effects.get(feature.name):
                 at = effects.positions(known.values, cells)
                 own[:, feature.width :] = learnt[feature.name][1] if learnt else known.table[at]
+                is_other = at == len(known.table) - 1
                 if flags.pop("rare", None) is not None:
-                    flags["unseen"] = at == len(known.table) - 1
+                    own[is_other, : feature.width] = np.arange(feature.width) == feature.width - 1
+                flags["unseen"] = is_other & ~flags["filled"]
             return {f"{kind}:{feature.name}": has for kind, has in flags.items() if has.any()}
 
         found = _map_columns(encode, self.features, rows)
@@ -208,7 +209,7 @@ class TableEncoder(Encoder):
 def _count_common(feature: CategoryFeature, cells: Categories) -> int:
     """A rarer value's own slot would let a network work its rows' targets out of its effect."""
     counts = np.bincount(feature.slots(cells)[0])
-    return max(1, int(np.count_nonzero(counts >= max(_COMMON_ROWS, _COMMON_SHARE * counts.sum()))))
+    return max(1, int(np.count_nonzero(counts >= effects.COMMON_ROWS)))
 
 
 def _numbered_categories(

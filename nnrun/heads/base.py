@@ -54,8 +54,8 @@ class Target:
     is_known: np.ndarray
     fit: Callable[[Config, Split], tuple[Head, np.ndarray]]
     """The head for a split, and the truth of every row."""
-    values: np.ndarray
-    """A code or a float for each row, by which related rows are found."""
+    values: Sequence[np.ndarray]
+    """For each target, a code or a float for each row, by which related rows are found."""
     strata: np.ndarray | None = None
     """Codes that a split should keep in proportion."""
 

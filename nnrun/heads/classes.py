@@ -38,6 +38,7 @@ UNKNOWN_CLASS, NO_CLASS = -1, -2
 _RARE_CLASS_ROWS, _FEW_OF_A_CLASS, _FEW_ROWS = 10, 5, 30
 # The first class is the positive one below this share. Where that is a 0 or a no, further below.
 _RARE_SHARE, _RARE_NO_SHARE = 0.4, 0.25
+_NEGATIVE = ("negative", "neg", "-1", "absent", "none")
 _IMBALANCE = 3  # the largest class over the smallest
 _MOST_SIGNALS = 12
 
@@ -84,11 +85,11 @@ class ClassHead(Head):
             head = head._positive_second(config, head._truth_of(labels)[split.train], bool(ordered))
             return head, head._truth_of(labels)
 
-        return Target(labels.codes >= 0, fit, labels.codes, labels.codes)
+        return Target(labels.codes >= 0, fit, [labels.codes], labels.codes)
 
     def _positive_second(self, config: Config, truth: np.ndarray, is_ordered: bool) -> ClassHead:
         if (positive := getattr(config.dataset, "positive", None)) is None:
-            is_no = BOOLEANS.get(self.classes[0].casefold()) == 0
+            is_no = BOOLEANS.get(first := self.classes[0].casefold()) == 0 or first in _NEGATIVE
             is_rare = np.mean(truth == 0) < (_RARE_NO_SHARE if is_no else _RARE_SHARE)
             is_first = is_rare and len(self.classes) == 2 and not is_ordered
         elif len(self.classes) == 2 and (code := self.code_of(positive)) is not None:
@@ -156,7 +157,7 @@ class ClassHead(Head):
 
     def signals(self, truth: np.ndarray, random: np.random.Generator) -> np.ndarray:
         """Many classes get random codes, not a column each."""
-        if (count := int(truth.max()) + 1) <= _MOST_SIGNALS:
+        if (count := len(self.classes)) <= _MOST_SIGNALS:
             return np.eye(count)[truth, int(count == 2) :]
         return random.normal(size=(count, _MOST_SIGNALS))[truth]
 

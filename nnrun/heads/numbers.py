@@ -34,7 +34,7 @@ class NumberHead(Head):
     names: list[str]
     types: list[ColumnType]
     scalings: list[Scaling]
-    never_negative: list[bool] = field(default_factory=list)
+    never_negative: list[bool] = field(default_factory=list, compare=False)
     task: Literal["regression"] = "regression"
 
     SCORES = ("mse", "rmse", "mae", "r2")
@@ -68,10 +68,11 @@ class NumberHead(Head):
             method = "standard" if config.preprocess.scale_target else "none"
             return cls(names, types, [fit_scaling(column, method) for column in columns]), truth
 
-        return Target(unscaled.is_known(truth), fit, truth[:, 0])
+        return Target(unscaled.is_known(truth), fit, [*truth.T])
 
     def bounded(self, truth: np.ndarray) -> Head:
-        return replace(self, never_negative=(truth.min(axis=0) >= 0).tolist())
+        is_so = (truth.min(axis=0) >= 0) & np.array(self.never_negative or True)
+        return replace(self, never_negative=is_so.tolist())
 
     def require_plausible(self, table: RawTable, truth: np.ndarray) -> None:
         problems = Problems()
@@ -152,7 +153,8 @@ class NumberHead(Head):
         targets = dict(zip(self.names, scalings, strict=True))
         for name in (n for n, is_so in zip(self.names, self.never_negative, strict=False) if is_so):
             targets[name] |= {"at_least": 0}
-        return {"output": "target = output * spread + center", "targets": targets}
+        floor = ", and no less than at_least" * any(self.never_negative)
+        return {"output": f"target = output * spread + center{floor}", "targets": targets}
 
     def score(self, truth: np.ndarray, predicted: np.ndarray) -> Scores:
         scores = super().score(truth, predicted)
@@ -199,6 +201,13 @@ class NumberHead(Head):
                 row = int(np.isfinite(seconds).argmax())
                 example = f"{head.text(name)[row]} is {seconds[row]:,.10g}"
                 notes.append(f'"{name}" is predicted and scored in seconds: {example}.')
+        below = (truths.get("test", truths["train"]) < self._floors()).sum(axis=0)
+        notes += [
+            f'"{name}" is negative in {counted(int(count), "test row")} and in no other. The model '
+            "predicts nothing below 0 until it is trained on such rows."
+            for name, count in zip(self.names, below, strict=True)
+            if count
+        ]
         return notes
 
     def _columns(self, role: str) -> list[str]:

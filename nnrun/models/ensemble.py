@@ -17,7 +17,7 @@ from nnrun.data.examples import Dataset
 from nnrun.engine.jobs import EnsembleDesign, TrainJob
 from nnrun.errors import refusal
 from nnrun.models.base import Blueprint, Model
-from nnrun.models.linear_start import Sample, linear_start, small_forest, time_clamp
+from nnrun.models.linear_start import Sample, linear_start, small_forest
 from nnrun.outliers import is_wild
 from nnrun.preprocess.prepared import Prepared
 from nnrun.runs.decisions import Decisions
@@ -57,7 +57,7 @@ class Ensemble(Model):
         folds = _member_folds(prepared, members) if prepared.is_out_of_fold else None
         if folds is not None and origin and origin.seen:
             # A row stays with the members that have never been trained on it.
-            roles = origin.seen.roles_of(prepared.parts["train"].inputs)
+            roles = origin.seen.roles_of(prepared.recognisable_inputs())
             folds = np.where(roles >= 0, roles, folds)
         design = inherited or _design(prepared, members, folds, earlier.is_format_1)
         if origin and origin.facts.preprocessor.head != prepared.preprocessor.head:
@@ -163,7 +163,7 @@ def _design(
         steps=steps[:_MOST_STEPS],
         linear=linear.weights.tolist() if linear else None,
         linear_bounds=linear.bounds.tolist() if linear else None,
-        clamp=time_clamp(prepared) if linear else None,
+        clamp=linear.clamp if linear else None,
     )
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nnrun.encoders.effects import unexplained
 from nnrun.preprocess.prepared import Prepared
 
 _FEW_ROWS, _ROWS_FOR_ONE_FIT, _ROWS_TO_CHOOSE_A_PENALTY = 100, 2_000, 30
@@ -19,6 +20,10 @@ _CLEARLY_LESS = 0.9
 _MOST_INPUTS = 500
 _PENALTIES = np.geomspace(1e-4, 1e3, 15)
 _ABSENT_LOGIT, _UNBOUNDED = -10, 3e38
+_STANDARD_ERRORS = 5
+
+# The input that holds the time, and its range in the training rows.
+Clamp = tuple[int, float, float]
 
 
 class LinearStart(NamedTuple):
@@ -26,6 +31,7 @@ class LinearStart(NamedTuple):
     """For each member, or one for all: a row for each input, and then the intercepts."""
     bounds: np.ndarray
     """The lowest and the highest value of each input that it follows."""
+    clamp: Clamp | None
 
 
 class Sample(NamedTuple):
@@ -43,7 +49,7 @@ def linear_start(
     if y.shape[1] != head.output_layer["units"] or x.shape[1] > _MOST_INPUTS or len(x) < 4:
         return None
     bounds, unbounded = usual.clip(-_UNBOUNDED, _UNBOUNDED), np.array([-_UNBOUNDED, _UNBOUNDED])
-    if clamp := time_clamp(prepared):
+    if clamp := _time_clamp(prepared, sample):
         bounds[:, clamp[0]] = unbounded
     penalty, error = _best_ridge(x.clip(*bounds), y)
     if not head.labels:
@@ -62,12 +68,17 @@ def linear_start(
     goes_on = not head.labels and (prepared.config.split.is_ordered or error < _NEARLY_EXACT)
     is_open = len(prepared.split.train) <= _MANY_ROWS
     if not (goes_on or len(x) < _FEW_ROWS or (is_open and _is_far_ahead_of_trees(x, y, error))):
-        return None
+        if head.labels or not clamp:
+            return None
+        # The slope in time alone, about the middle.
+        weights, slope = np.zeros((x.shape[1] + 1, y.shape[1])), fit(slice(None))[clamp[0]]
+        weights[clamp[0]], weights[-1] = slope / spread[clamp[0]], -slope * x[:, clamp[0]].mean()
+        return LinearStart(weights[None], bounds, clamp)
     fits = [fit(slice(None))]
     if folds is not None and len(x) < _ROWS_FOR_ONE_FIT:  # or validation would flatter it
         by_fold = [fit(folds != each) for each in range(folds.max() + 1)]
         fits = [by_fold[member % len(by_fold)] for member in range(members)]
-    return LinearStart(np.array(fits) / np.append(spread, 1)[:, None], bounds)
+    return LinearStart(np.array(fits) / np.append(spread, 1)[:, None], bounds, clamp)
 
 
 def small_forest(x: np.ndarray, y: np.ndarray, seed: int, **settings: Any) -> Any:
@@ -124,13 +135,29 @@ def _logistic(x: np.ndarray, truth: np.ndarray, classes: int) -> np.ndarray:
     return logits[:, 1:] - logits[:, :1] if classes == 2 else logits
 
 
-def time_clamp(prepared: Prepared) -> tuple[int, float, float] | None:
-    """The input that holds `split.time`, and its range in the training rows."""
-    train, time, start = prepared.parts["train"], prepared.config.split.time, 0
-    for encoder in prepared.preprocessor.encoders if time else ():
+def _time_clamp(prepared: Prepared, sample: Sample) -> Clamp | None:
+    """Of `split.time`, or else of the date along which a number target has the clearest trend."""
+    train, start, ranges = prepared.parts["train"], 0, []
+    time = train.examples.table.find(prepared.config.split.time or "")
+    for encoder in prepared.preprocessor.encoders:
         for column in encoder.columns(train.examples.take(np.arange(1))):
-            if column.name == train.examples.table.find(str(time)):
+            if (column.name == time) if time else column.kind == "date":
                 values = train.inputs[encoder.name][:, column.span.start]
-                return start + column.span.start, float(values.min()), float(values.max())
+                ranges.append((start + column.span.start, float(values.min()), float(values.max())))
         start += encoder.shape[0]
-    return None
+    if time or not ranges:
+        return next(iter(ranges), None)
+    if prepared.preprocessor.head.labels:
+        return None
+    strengths = [_trend_strength(sample, each[0]) for each in ranges]
+    return ranges[np.argmax(strengths)] if max(strengths) > _STANDARD_ERRORS else None
+
+
+def _trend_strength(sample: Sample, column: int) -> float:
+    """In standard errors, of what the other inputs explain neither of the date nor of a target."""
+    others = np.delete(sample.inputs, column, axis=1)
+    both = np.column_stack([sample.inputs[:, column], sample.signals])
+    rest = unexplained(others, both)
+    sizes = np.linalg.norm(rest, axis=0)
+    correlations = rest[:, 0] @ rest[:, 1:] / np.maximum(sizes[0] * sizes[1:], 1e-12)
+    return float(np.abs(correlations).max() * np.sqrt(len(rest)))

@@ -56,5 +56,14 @@ class Prepared:
     def is_validated(self) -> bool:
         return self.is_out_of_fold or "validation" in self.parts
 
+    def recognisable_inputs(self) -> Inputs:
+        """The training rows as any later run will encode them."""
+        train, preprocessor = self.parts["train"], self.preprocessor
+        return (
+            preprocessor.encode(train.examples)[0]
+            if preprocessor.knows_the_target
+            else train.inputs
+        )
+
     def rows_of(self, part: str) -> Part:
         return self.parts.get(part, self.parts["train"])

@@ -23,10 +23,17 @@ def next_step(
             return "Check that the validation rows are like the training rows, and not easier."
         case _ if score and score.outcome(LAST_VALUE) == "worse":
             return "The last value tells more than these inputs. Give earlier targets as inputs."
+        case _ if score and score.metric == "accuracy" and score.value == 1:
+            return "Use the model. No held-out row is wrong, so more epochs only add confidence."
         case "still learning":
-            return _go_on(record, score)
+            return _go_on(record)
+        case _ if score and score.is_undecidable:
+            return "Too little is held out to judge. `nnrun crossval` scores every row."
         case _ if score and _nothing_is_found(score):
             empty = "No baseline finds anything in these inputs either. Add or recode some."
+            if group := record.settings["split"].get("group"):
+                known = f'If new rows will have known values of "{group}"'
+                return f"{empty} {known}: `--set split.group=false`."
             mend = _mend_settings(record) if pattern == "stuck" else None
             return f"{empty} If they do hold the answer: {mend}" if mend else empty
         case "overfitting":
@@ -46,10 +53,8 @@ def _nothing_is_found(score: Estimate) -> bool:
     return is_a_guess and not any(each.beats_a_guess for each in score.comparisons)
 
 
-def _go_on(record: RunRecord, score: Estimate | None) -> str:
+def _go_on(record: RunRecord) -> str:
     fit = record.settings["fit"]
-    if score and score.metric == "accuracy" and score.value == 1:
-        return "Use the model. No held-out row is wrong, so more epochs only add confidence."
     if record.stopped_early:
         return "Give EarlyStopping a larger `patience`."
     if record.out_of_time:

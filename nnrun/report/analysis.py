@@ -36,6 +36,8 @@ class Estimate(BaseModel):
     interval: tuple[float, float] | None
     """At 95%. One row, or one group, gives none."""
     comparisons: list[Comparison]
+    is_undecidable: bool = False
+    """So few rows or groups are held out that no gap could be significant."""
 
     def outcome(self, baseline: str) -> Outcome | None:
         return next((c.outcome for c in self.comparisons if c.baseline == baseline), None)

@@ -65,7 +65,8 @@ def _baselines(prepared: Prepared, part: str) -> list[Baseline]:
     fit = partial(prepared.preprocessor.head.baselines, seed=prepared.config.seed)
     known = prepared.parts["train"].inputs.joined(), prepared.parts["train"].truth
     if part in prepared.parts:
-        return fit(*known, prepared.parts[part].inputs.joined()) + last_value(prepared, part)
+        last = last_value(prepared, getattr(prepared.split, part))
+        return fit(*known, prepared.parts[part].inputs.joined()) + last
     folds = prepared.splitter.folds(prepared.split.train, _BASELINE_FOLDS)
     return out_of_fold(fit, *known, folds) if folds.any() else []
 

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnrun.data.relations import other_columns
+from nnrun.data.relations import other_columns, with_test_rows
 from nnrun.data.series import previous_rows
+from nnrun.data.times import times_of
 from nnrun.inputs import Inputs
 from nnrun.preprocess.prepared import Prepared
 from nnrun.report.evidence import Sample
@@ -25,18 +26,20 @@ def judged_part(prepared: Prepared) -> str:
     return "validation" if prepared.is_validated and not has_seen_the_future else "train"
 
 
-def last_value(prepared: Prepared, part: str) -> list[Baseline]:
-    """For a series: each row's target is taken to be that of the row before."""
-    times, rows = prepared.splitter.times, getattr(prepared.split, part)
-    if times is None or not len(rows):
+def last_value(prepared: Prepared, rows: np.ndarray) -> list[Baseline]:
+    """For a series: each target is taken to be the one before. No rows mean the own test part."""
+    dataset, head = prepared.dataset, prepared.preprocessor.head
+    table = dataset.pool.table if len(rows) else with_test_rows(dataset)
+    if not (time := table.find(prepared.config.split.time or "")):
         return []
-    head, table = prepared.preprocessor.head, prepared.dataset.pool.table
-    truth = head.truth(table)
-    target = truth.reshape(len(truth), -1)[:, 0]
-    if (previous := previous_rows(table, other_columns(prepared.dataset), times, target)) is None:
+    times, truth = times_of(table, time), head.truth(table)
+    if not len(rows):
+        rows = len(dataset.pool) + np.flatnonzero(head.is_known(truth[len(dataset.pool) :]))
+    names = [name for name in other_columns(dataset) if name in table.names]
+    if (previous := previous_rows(table, names, times, [*truth.reshape(len(truth), -1).T])) is None:
         return []
     # The first row of a series has none, and gets the last of the training rows.
-    latest = prepared.split.train[times[prepared.split.train].argmax()]
+    latest = prepared.split.train[np.nanargmax(times[prepared.split.train])]
     answers = head.as_answers(truth[np.where(previous[rows] < 0, latest, previous[rows])])
     description = "The last value is the true target of the row before, in the same series."
     return [Baseline(LAST_VALUE, answers, description)] if np.isfinite(answers).all() else []

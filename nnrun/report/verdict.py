@@ -131,7 +131,14 @@ def _estimate(
     interval = (
         uncertainty.interval(metric, values, codes, head.evidence(truth)) if is_held_out else None
     )
-    return Estimate(metric=metric, value=value, interval=interval, comparisons=comparisons)
+    is_undecidable = (len(truth) if codes is None else codes.max() + 1) < _TOO_FEW_UNITS
+    return Estimate(
+        metric=metric,
+        value=value,
+        interval=interval,
+        comparisons=comparisons,
+        is_undecidable=is_undecidable,
+    )
 
 
 def _estimates_alone(

@@ -10,7 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from nnrun.errors import Problems, refusal
+from nnrun.inference.held_out import stored_answers
 from nnrun.inference.networks import load_preprocessor
 from nnrun.runs.finding import find_run
 from nnrun.runs.folder import RECORD, RunFolder
@@ -18,7 +21,7 @@ from nnrun.runs.studies import Spread, setting_text
 from nnrun.studies import ranking
 from nnrun.studies.listing import runs_at
 from nnrun.studies.pairing import Gap, row_gap
-from nnrun.wording import counted
+from nnrun.wording import counted, listed
 
 _SPREAD_RATIO = 1.5
 
@@ -88,6 +91,10 @@ def compare(runs: Sequence[RunFolder], metric: str | None = None) -> Comparison:
             )
     is_one_loss = ranking.share_a_loss(run.record.settings for run in runs)
     metric = ranking.choose_metric(metric, "--metric", data.task, data.targets, is_one_loss)
+    positives = {[*run.record.data.classes][1] for run in runs if len(run.record.data.classes) == 2}
+    if metric == "f1" and len(positives) > 1:
+        message = f"The f1 of these runs is about different classes: {listed(sorted(positives))}."
+        raise refusal("--metric", f"{message} Choose another, or give them one `dataset.positive`.")
     groups = sorted(_groups(runs), key=lambda group: ranking.cost(group.validation, metric))
     for group in groups[1:]:
         _measure(group, groups[0], metric)
@@ -110,7 +117,18 @@ def _predict_the_same(one: RunFolder, other: RunFolder) -> bool:
         return True
     low, high = sorted(map(_spread, (one, other)))
     is_like = load_preprocessor(one).head.is_like(load_preprocessor(other).head)
-    return is_like and not (low and high > _SPREAD_RATIO * low)
+    return is_like and not (low and (high > _SPREAD_RATIO * low or _are_rescaled(one, other)))
+
+
+def _are_rescaled(*runs: RunFolder) -> bool:
+    """Whether the test rows are the same ones, with their target in other units."""
+    if any("test" not in run.record.data.rows for run in runs):
+        return False
+    ours, theirs = (stored_answers(run, load_preprocessor(run).head)[0][:, 0] for run in runs)
+    if len(ours) != len(theirs) or len(ours) < 5 or not (ours.std() and theirs.std()):
+        return False
+    is_in_step = np.corrcoef(ours, theirs)[0, 1] > 0.9999
+    return bool(is_in_step and np.abs(ours - theirs).mean() > 0.02 * ours.std())
 
 
 def _spread(run: RunFolder) -> float:

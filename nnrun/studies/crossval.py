@@ -18,6 +18,7 @@ from nnrun.heads.base import dumped_numbers
 from nnrun.inference.held_out import read_predictions
 from nnrun.preprocess.prepared import Prepared
 from nnrun.report import study_plots
+from nnrun.report.rows import last_value
 from nnrun.runs import studies
 from nnrun.runs.studies import StudyFolder, StudyRecord
 from nnrun.studies import ranking
@@ -30,7 +31,7 @@ from nnrun.tables.writing import write_tables
 from nnrun.training.experiment import prober
 from nnrun.training.prepare import prepare
 from nnrun.training.start import with_start
-from nnrun.wording import counted
+from nnrun.wording import counted, number
 
 
 def crossval(
@@ -52,8 +53,6 @@ def crossval(
     config = config.changed("split", group=found.group or False, time=found.time or False)
     if len(labels) == 2 and hasattr(config.dataset, "positive"):
         config = config.changed("dataset", positive=labels[1])
-    for note in whole.notes:
-        observer.note(note.message)
     plan = plan_folds(whole.splitter, np.union1d(whole.split.train, whole.split.validation), folds)
 
     final = Trial(config, out, overrides or {}, data_fingerprint=dataset.fingerprint)
@@ -85,6 +84,7 @@ def crossval(
         _score(study, record, whole, plan, scored)
     if (own := model.scores("test").get(metric)) is not None:
         record.verdict.append(f"On the data's own test part, the final {metric} is {own:.4g}.")
+    record.verdict += [note.message for note in whole.notes]
     write_trials(record, study.path / studies.TRIALS)
     study.save(record)
     return study
@@ -105,6 +105,9 @@ def _score(
         study_plots.plot_folds(record, study.path / studies.FOLDS_PLOT)
     if unscored := int(np.count_nonzero(plan.numbers == 0)):
         record.verdict.append(f"The earliest {unscored:,} rows are only trained on.")
+    for last in last_value(whole, plan.rows[plan.numbers > 0]):
+        theirs = number(head.score(truth, last.predicted)[record.metric])
+        record.verdict.append(f"On the same rows, the last value has {record.metric} {theirs}.")
 
 
 def _out_of_fold(folds: list[Outcome], answers: list[str]) -> pa.Table:

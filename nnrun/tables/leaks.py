@@ -54,6 +54,8 @@ def find_leaks(
                 terms[name] = values[known]
                 if _is_close(values[known], target):
                     leaks.setdefault(name, f"it follows {target_name} very closely")
+                elif _often_equals(values[known], target):
+                    leaks.setdefault(name, f"it equals {target_name} in many rows")
         signs, is_exact = _summands(terms, target)
         if len(signs) > 1 - is_exact:
             formula = " ".join(f"{sign} {name}" for name, sign in signs.items()).removeprefix("+ ")
@@ -76,11 +78,10 @@ def column_values(table: RawTable, name: str, column_type: ColumnType) -> np.nda
 
 def _reveals(values: np.ndarray, kind: str, target: np.ndarray, classification: bool) -> bool:
     filled = np.isfinite(values)
-    if filled.sum() < max(_FEWEST_ROWS, len(values) / 2):
-        return False
-    values, target = values[filled], target[filled]
     if classification or kind == "category":
-        return _is_recoding(values, target)
+        is_enough = filled.sum() >= max(_FEWEST_ROWS, len(values) / 2)
+        return bool(is_enough and _is_recoding(values[filled], target[filled]))
+    values, target = values[filled], target[filled]
     # A date that orders a running total is an honest cause of it.
     if kind not in AMOUNTS or not _is_close(values, target):
         return False
@@ -89,13 +90,29 @@ def _reveals(values: np.ndarray, kind: str, target: np.ndarray, classification: 
     sizes = [_rounding(each) / np.abs(each).max() for each in steps]
     if _is_rounding(target - slope * values - offset, [slope * sizes[0], sizes[1]]):
         return True
-    # Such as a logarithm: one never falls where the other rises.
-    in_order = target[np.lexsort((np.sign(slope) * target, values))]
-    return bool((np.sign(slope) * np.diff(in_order) >= 0).all())
+    return _is_a_curve(values, np.sign(slope) * target, sizes)
+
+
+def _is_a_curve(values: np.ndarray, target: np.ndarray, steps: list[float]) -> bool:
+    """Such as a logarithm: it never falls, and unlike a running total it rises smoothly."""
+    order = np.lexsort((target, values))
+    x, firsts = np.unique(values[order], return_index=True)
+    if (np.diff(target[order]) < 0).any() or len(x) < 3:
+        return False
+    y = target[order][firsts]
+    slopes = (y[2:] - y[:-2]) / (x[2:] - x[:-2])
+    errors = np.abs(y[:-2] + slopes * (x[1:-1] - x[:-2]) - y[1:-1])
+    return bool(np.mean(errors <= 0.02 * (y[2:] - y[:-2]) + slopes * steps[0] + steps[1]) > 0.9)
+
+
+def _often_equals(values: np.ndarray, target: np.ndarray) -> bool:
+    """In a fifth of the rows, and many times as often as beside another row's target."""
+    by_chance = np.mean(values == np.random.default_rng(0).permutation(target))
+    return bool(np.mean(values == target) >= max(0.2, 20 * by_chance))
 
 
 def _is_close(values: np.ndarray, target: np.ndarray) -> bool:
-    if (filled := np.isfinite(values)).sum() < max(_FEWEST_ROWS, len(values) / 2):
+    if (filled := np.isfinite(values)).sum() < _FEWEST_ROWS:
         return False
     values, target = values[filled], target[filled]
     return _is_linear(values, target) or _is_linear(_ranks(values), _ranks(target), 0.9999)
@@ -122,7 +139,9 @@ def _marks_a_class(is_filled: np.ndarray, target: np.ndarray) -> bool:
     if min(is_marked.sum(), (~is_marked).sum()) < 5:
         return False
     strays = [np.mean(is_filled[~is_marked]), np.mean(~is_filled[is_marked])]
-    return bool(min(strays) <= _STRAYS and max(strays) <= 2.5 * _STRAYS)
+    # Beside a rare class, even a few strays make it a mere hint.
+    is_telling = np.sum(is_filled != is_marked) <= 0.7 * min(is_marked.sum(), (~is_marked).sum())
+    return bool(is_telling and min(strays) <= _STRAYS and max(strays) <= 2.5 * _STRAYS)
 
 
 def _is_recoding(values: np.ndarray, target: np.ndarray) -> bool:

@@ -96,7 +96,8 @@ def infer_task(table: RawTable, name: str, *others: str) -> Literal["classificat
         return "classification"
     if column_type.kind != "number" or not _is_whole(levels) or counts.mean() < 2:
         return "regression"
-    if {*_CLASS_WORDS, *_ID_WORDS, "code"}.intersection(name_words(name)[-1:]):
+    words = name_words(name)
+    if {*_CLASS_WORDS, *_ID_WORDS, "code"}.intersection(words[-1:]) and "of" not in words[-2:]:
         return "classification"
     # Codes count from 0 or 1. Grades from 3 to 8 are a scale, and counts thin out in a long tail.
     is_numbering = levels[0] in (-1, 0, 1) and levels[-1] - levels[0] <= len(levels)

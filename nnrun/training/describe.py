@@ -10,6 +10,7 @@ from nnrun.data.examples import fingerprint
 from nnrun.preprocess.prepared import Prepared
 from nnrun.preprocess.seen import TRAINED, VALIDATED, Seen
 from nnrun.runs.record import ColumnSummary, DataSummary
+from nnrun.tables.labels import natural_order
 from nnrun.tables.leaks import LEAK
 from nnrun.wording import Note, counted
 
@@ -61,8 +62,16 @@ def describe_columns(prepared: Prepared) -> list[ColumnSummary]:
 
 def row_fingerprints(prepared: Prepared) -> dict[str, str]:
     parts = {"validation": prepared.parts["train"]} | prepared.parts  # out of fold, if no other
+    labels = prepared.preprocessor.head.labels
+    is_swapped = len(labels) == 2 and labels != sorted(labels, key=natural_order)
+
+    def unswapped(truth: np.ndarray) -> np.ndarray:
+        return np.where(truth < 0, truth, 1 - truth) if is_swapped else truth
+
     return {
-        name: fingerprint(prepared.dataset.fingerprint, part.examples.table.rows, part.truth)
+        name: fingerprint(
+            prepared.dataset.fingerprint, part.examples.table.rows, unswapped(part.truth)
+        )
         for name, part in parts.items()
         if name != "train"
     }
@@ -72,8 +81,7 @@ def seen_rows(prepared: Prepared, folds: np.ndarray | None) -> Seen:
     """With those of the run that it starts from."""
     roles = {"train": TRAINED if folds is None else folds, "validation": VALIDATED}
     inputs = {name: part.inputs for name, part in prepared.parts.items() if name in roles}
-    if prepared.preprocessor.knows_the_target:  # as a later run will encode them
-        inputs["train"] = prepared.preprocessor.encode(prepared.parts["train"].examples)[0]
+    inputs["train"] = prepared.recognisable_inputs()
     own = [Seen.of(each, roles[name]) for name, each in inputs.items()]
     earlier = [prepared.origin.seen] if prepared.origin and prepared.origin.seen else []
     return Seen.joined([*earlier, Seen.joined(own).if_telling()])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from nnrun.data.examples import Dataset
 from nnrun.data.splits import Split
 from nnrun.errors import refusal
 from nnrun.heads.base import Head, Output
+from nnrun.preprocess.lesson import lesson_of
 from nnrun.preprocess.origin import Origin
 from nnrun.preprocess.prepared import Part, Prepared
 from nnrun.preprocess.preprocessor import Preprocessor
@@ -121,6 +123,23 @@ def without_seen_rows(prepared: Prepared, origin: Origin, is_fold: bool) -> Prep
     ]
     parts = {name: part for name, part in parts.items() if len(part.truth)}
     return replace(prepared, parts=parts, split=Split(**positions), notes=notes)
+
+
+def without_own_targets(prepared: Prepared, origin: Origin) -> Prepared:
+    """The stored effects rest on the targets of old rows, so those get theirs from other rows."""
+    preprocessor, train = prepared.preprocessor, prepared.parts["train"]
+    is_same = preprocessor.head == origin.facts.preprocessor.head
+    if not (preprocessor.knows_the_target and is_same and origin.seen):
+        return prepared
+    old = np.flatnonzero(~np.isin(origin.seen.roles_of(train.inputs), [UNSEEN, VALIDATED]))
+    lesson = partial(
+        lesson_of, prepared.splitter, prepared.split.train, preprocessor.head, train.truth
+    )
+    for encoder in preprocessor.encoders:
+        if encoder.knows_the_target and len(old):
+            again = encoder.encode_training(train.examples, lesson)
+            train.inputs[encoder.name][old] = again.values[old]
+    return prepared
 
 
 def _with_rows(

@@ -15,7 +15,7 @@ from nnrun.data.relations import Relations, relate
 from nnrun.data.splits import DEFAULT_SHARE, Split, Splitter, column_for
 from nnrun.data.table import diagnosing_tables
 from nnrun.encoders import ENCODERS
-from nnrun.encoders.base import Encoded, Lesson, Material
+from nnrun.encoders.base import Encoded, Material
 from nnrun.engine.jobs import Sketch, Traits
 from nnrun.errors import InputError, Problem, Problems, refusal
 from nnrun.heads import HEADS
@@ -23,18 +23,15 @@ from nnrun.heads.base import Head, Output
 from nnrun.models import choose_model, readers
 from nnrun.models.base import Model
 from nnrun.preprocess.choose_columns import Columns, choose_columns, recorded_columns
+from nnrun.preprocess.lesson import lesson_of
 from nnrun.preprocess.origin import Origin
 from nnrun.preprocess.prepared import Part, Prepared
 from nnrun.preprocess.preprocessor import Preprocessor
 from nnrun.runs.decisions import UNDECIDED, Decisions
-from nnrun.scoring.uncertainty import blocks
-from nnrun.seeds import Stream, generator
 from nnrun.tables.columns import infer_type, parse_numbers
 from nnrun.tables.raw import RawTable
 from nnrun.tables.selection import infer_task
 from nnrun.training import inherit
-
-_EFFECT_FOLDS, _EFFECT_BLOCKS = 5, 16
 
 
 def prepare(
@@ -68,7 +65,8 @@ def prepare(
             prepared = replace(prepared, traits=traits) if is_unchanged else attempt(traits)
     if not origin:
         return prepared
-    return inherit.without_seen_rows(prepared, origin, is_fold=split is not None)
+    prepared = inherit.without_seen_rows(prepared, origin, is_fold=split is not None)
+    return inherit.without_own_targets(prepared, origin)
 
 
 def _prepare(
@@ -97,7 +95,7 @@ def _prepare(
     config = _with_sizes(relations.config, dataset, model, origin)
     splitter = Splitter.of(config, dataset.pool.table, target.strata, relations.copies)
     sizes = config.split.test or 0, config.split.validation or 0
-    split = split or splitter.split(np.flatnonzero(target.is_known & ~relations.is_tested), *sizes)
+    split = split or splitter.split(np.flatnonzero(target.is_known & ~relations.is_barred), *sizes)
     stored = earlier.preprocessing and Preprocessor.model_validate(earlier.preprocessing)
     head: Head | None = stored.head if stored else None
     if origin and not head:
@@ -105,9 +103,11 @@ def _prepare(
     head, truth = (head, head.truth(dataset.pool.table)) if head else target.fit(config, split)
     if not (earlier.data or getattr(config.dataset, "keep_outliers", True)):
         head.require_plausible(dataset.pool.table, truth)
+        if dataset.test:
+            head.require_plausible(dataset.test.table, head.truth(dataset.test.table))
     studies = model.studies_the_target and not earlier.is_format_1
-    if studies and not (stored or (origin and head == origin.facts.preprocessor.head)):
-        head = head.bounded(truth[split.train])
+    if studies and not stored:
+        head = head.bounded(truth[np.r_[split.train, split.validation]])
     if origin and not stored:
         stored = inherit.inherited(config, dataset, head, origin)
     rows = {
@@ -121,7 +121,7 @@ def _prepare(
         without_target += len(dataset.test) - len(rows["test"][0])
 
     training, encoded = rows["train"][0], None
-    lesson = cache(partial(_lesson, splitter, split.train, head, rows["train"][1]))
+    lesson = cache(partial(lesson_of, splitter, split.train, head, rows["train"][1]))
     table = dataset.derivation.derive(training.table) if dataset.derivation else training.table
     if recorded := earlier.data or (origin and origin.facts.data):
         columns = recorded_columns(recorded, None if stored else table)
@@ -190,16 +190,6 @@ def _with_sizes(config: Config, dataset: Dataset, model: Model, origin: Origin |
         seed=config.seed if split.seed is None else split.seed,
         shuffle=split.shuffle is not False,
     )
-
-
-def _lesson(splitter: Splitter, rows: np.ndarray, head: Head, truth: np.ndarray) -> Lesson:
-    config = splitter.config
-    signals = head.signals(truth, generator(config.seed, Stream.MEMBERS, 1))
-    if not config.split.is_ordered:
-        return Lesson(signals, splitter.folds(rows, _EFFECT_FOLDS), is_ordered=False)
-    order = rows if config.split.hold_out == "last" else -rows
-    moments = order if splitter.times is None else splitter.times[rows]
-    return Lesson(signals, blocks(moments, _EFFECT_BLOCKS), is_ordered=True)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from PIL import Image
 
 from nnrun.config.loading import load_config
 from nnrun.data.loading import load_dataset
+from nnrun.report.rows import last_value
 from nnrun.training.describe import describe_data
 from nnrun.training.prepare import prepare
 
@@ -63,6 +64,25 @@ def test_copies_stay_on_one_side_of_every_split_and_fold(nnrun, random, has_own_
     assert sum(map(len, sides)) == 150 and all(sides)
     assert len({*zip(original, ready.splitter.folds(np.arange(600), 5), strict=True)}) == 150
     assert kinds(ready) == ["copies"]
+
+
+@pytest.mark.parametrize("change", ["reference", "labels", "many"])
+def test_copies_that_are_not_perfect(nnrun, random, change):
+    frame = pd.concat([coin_flips(random)] * (20 if change == "many" else 4))
+    if change == "reference":
+        frame["ticket"] = random.choice(10**7, 600, replace=False)
+    if change == "labels":
+        frame["y"] ^= random.random(600) < 0.08
+    assert len({*prepared(write(frame)).splitter.copies}) == 150
+
+
+def test_a_category_in_several_columns_makes_no_copies(nnrun, random):
+    kind = random.integers(0, 60, 400)
+    dummies = pd.get_dummies(kind, prefix="is", dtype=int).assign(y=kind % 3)
+    assert prepared(write(dummies)).splitter.copies is None
+    plan = random.integers(0, 16, 900)
+    plans = pd.DataFrame({"plan": [*map("p{}".format, plan)], "price": plan * 3.5, "gb": plan**2})
+    assert prepared(write(plans.assign(y=plan % 2))).splitter.copies is None
 
 
 def test_copied_coin_flips_score_like_coin_flips(nnrun, random):
@@ -131,6 +151,85 @@ def test_several_series_in_one_table(nnrun, random):
     assert describe_data(prepared(write(frame))).split == "by time (day)"
 
 
+def panel(random, series, steps):
+    return pd.concat([walk(random, steps).assign(shop=f"s{at}") for at in range(series)])
+
+
+def calendar(frame):
+    days = pd.to_datetime(frame.pop("day")).dt
+    return frame.assign(year=days.year, month=days.month, day=days.day)
+
+
+SERIES = {
+    "seconds": lambda r: walk(r).drop(columns="day").assign(time_s=np.arange(400) / 2),
+    "shuffled steps": lambda r: (
+        walk(r).drop(columns="day").assign(t=range(400)).sample(frac=1, random_state=0)
+    ),
+    "uneven and shuffled": lambda r: walk(r, 2000).sample(400, random_state=0),
+    "missed days": lambda r: panel(r, 5, 150).sample(frac=0.65, random_state=0),
+    "short": lambda r: panel(r, 150, 6),
+    "three keys": lambda r: pd.concat(
+        [walk(r, 40).assign(a=f"a{n % 2}", b=f"b{n // 2 % 2}", c=f"c{n // 4}") for n in range(8)]
+    ),
+    "one state a day": lambda r: pd.concat([walk(r).assign(y=lambda f: f.y // 5 % 2)] * 5).assign(
+        x=r.normal(size=2000), day=lambda f: f.day + "T00:00"
+    ),
+    "a blank date": lambda r: walk(r).assign(day=lambda f: f.day.mask(f.index == 390)),
+}
+
+
+@pytest.mark.parametrize("form", SERIES)
+def test_series_as_people_keep_them(nnrun, random, form):
+    assert kinds(prepared(write(SERIES[form](random)))) == ["series"]
+
+
+def test_year_month_and_day_are_one_time(nnrun, random):
+    ready = prepared(write(calendar(walk(random, 1000))))
+    assert ready.split.test.tolist() == [*range(800, 1000)]
+
+
+def test_any_target_makes_a_series(nnrun, random):
+    frame = walk(random).assign(z=random.normal(size=400))
+    assert kinds(prepared(write(frame, {"target": ["z", "y"]}))) == ["series"]
+
+
+def test_staff_sorted_by_the_day_they_joined_are_no_series(nnrun, random):
+    days = np.sort(random.integers(0, 5000, 400))
+    hired = (pd.Timestamp("2005") + pd.to_timedelta(days, "D")).strftime("%Y-%m-%d")
+    frame = pd.DataFrame({"hired": hired, "y": random.normal(70 - days / 200, 7).round(1)})
+    assert kinds(prepared(write(frame.assign(x=random.normal(size=400))))) == []
+
+
+def test_a_test_file_in_time(nnrun, random):
+    frame = walk(random)
+    frame[300:].assign(x=0.5).to_csv("test.csv", index=False)
+    file = write(frame[:330], {"test_path": "test.csv"}, model=LINEAR, fit={"epochs": 1})
+    assert prepared(file).split.validation.max() == 300
+    write(frame[:300], {"test_path": "test.csv"}, model=LINEAR, fit={"epochs": 1})
+    verdict = json.loads((nnrun(f"train {file} --json").run / "analysis.json").read_text())[
+        "verdict"
+    ]
+    steps = frame.y.diff()[300:]
+    assert verdict["baseline_scores"]["last value"]["mse"] == pytest.approx((steps**2).mean())
+    frame[1::2].to_csv("test.csv", index=False)
+    assert "filling gaps" in prepared(write(frame[::2], {"test_path": "test.csv"})).notes[1].message
+
+
+def test_the_last_value_is_never_a_copy_of_the_row(nnrun, random):
+    frame = walk(random)
+    ready = prepared(write(pd.concat([frame] * 2), split={"time": "day"}))
+    (last,) = last_value(ready, ready.split.test)
+    assert last.predicted[:80, 0] == pytest.approx(frame.y[319:399])
+
+
+def test_cross_validation_of_a_series_meets_its_last_value(nnrun, random):
+    result = nnrun(f"crossval {write(walk(random), model=LINEAR, fit={'epochs': 1})} --folds 2")
+    (page,) = (each.with_name("report.html") for each in Path().rglob("trials.csv"))
+    nnrun(["report", page.parent])
+    for text in (result.out + result.err, page.read_text()):
+        assert "the last value has rmse" in text and "Split by time" in text
+
+
 def test_the_best_config_of_a_sweep_keeps_the_split(nnrun, random):
     sweep = {"grid": {"fit.epochs": [1]}}
     nnrun(f"sweep {write(walk(random), model=LINEAR, sweep=sweep)}")
@@ -142,13 +241,21 @@ def test_the_default_model_never_validates_on_the_past(nnrun, random):
     assert not prepared(write(walk(random), split={"time": "day", "validation": 0})).is_validated
 
 
-@pytest.mark.parametrize(("name", "label"), [("patient_id", int), ("who", "p{}".format)])
+@pytest.mark.parametrize(
+    ("name", "label"), [("patient_id", int), ("patientid", int), ("who", "p{}".format)]
+)
 def test_an_id_with_one_target_is_a_group(nnrun, random, name, label):
     frame = patients(random, name, label)
     ready = prepared(write(frame))
     assert not {*frame[name][ready.split.train]} & {*frame[name][ready.split.test]}
     assert kinds(ready) == ["group"]
     assert not prepared(write(frame, split={"group": False})).config.split.group
+
+
+def test_a_group_with_a_type_and_a_blank_cell(nnrun, random):
+    frame = patients(random)
+    frame.loc[7, "patient_id"] = None
+    assert kinds(prepared(write(frame, {"columns": {"patient_id": "category"}}))) == ["group"]
 
 
 def test_a_shop_whose_sales_vary_is_a_category(nnrun, random):
@@ -199,9 +306,17 @@ def test_compare_counts_groups_and_not_rows(nnrun, random):
     assert gap["noise"] > 2 * 1.96 * (first - second).sem()
 
 
-def test_compare_ranks_no_runs_in_other_units(nnrun, random):
+def test_compare_ranks_no_f1_of_different_classes(nnrun, random):
+    file = write(coin_flips(random), fit={"epochs": 1})
+    runs = [nnrun(f"train {file} --set dataset.positive={n} --no-report --json").run for n in "01"]
+    assert "different classes" in nnrun(["compare", *runs, "--metric", "f1"], status=2).err
+    assert nnrun(["compare", *runs, "--json"]).lines[1]["test_gap"]
+
+
+@pytest.mark.parametrize("rate", [1000, 0.8])
+def test_compare_ranks_no_runs_in_other_units(nnrun, random, rate):
     frame, runs = coin_flips(random), []
-    for factor in (1, 1000):
+    for factor in (1, rate):
         file = write(frame.assign(y=factor * (frame.a + frame.b)), model=LINEAR, fit={"epochs": 1})
         runs.append(nnrun(f"train {file} --no-report --json").run)
     assert "other units" in nnrun(["compare", *runs], status=2).err

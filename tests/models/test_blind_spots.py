@@ -7,8 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from nnrun.config.loading import load_config
+from nnrun.data.loading import load_dataset
 from nnrun.encoders import effects
 from nnrun.encoders.base import Lesson
+from nnrun.training.prepare import prepare
+from nnrun.training.start import with_start
 
 LINEAR = {"layers": [{"type": "Dense", "units": 1}]}
 
@@ -41,6 +45,44 @@ def test_hundreds_of_stores(nnrun, random, label):
     assert answers == pytest.approx(stored.prediction, abs=0.1)
 
 
+def test_values_that_each_have_a_slope_of_their_own(nnrun, random):
+    kind, x = random.integers(0, 70, 5000), random.normal(size=5000)
+    y = (
+        random.normal(0, 2, 70)[kind] * x
+        + random.normal(size=70)[kind]
+        + random.normal(0, 0.2, 5000)
+    )
+    file = write({"kind": [*map("k{}".format, kind)], "x": x, "y": y}, fit={"epochs": 12})
+    assert nnrun(f"train {file} --no-report --json").json["metrics"]["test"]["r2"] > 0.8
+    unknown, blank = (nnrun(f"predict t --row kind={k},x=1").rows[0] for k in ("new", ""))
+    assert (unknown["flags"], blank["flags"]) == ("unseen:kind", "filled:kind")
+    assert unknown["prediction"] == blank["prediction"]
+
+
+def test_numbered_stores_that_matter_to_the_second_target(nnrun, random):
+    store, x = random.integers(0, 200, 2000), random.normal(size=2000)
+    columns = {"store": 2 * store, "x": x, "z": x**2, "y": random.normal(size=200)[store] + x}
+    nnrun(f"train {write(columns, {'target': ['z', 'y']}, fit={'epochs': 1})} --no-report")
+    assert nnrun("predict t --row store=7,x=0").rows[0]["flags"] == "unseen:store"
+
+
+def test_going_on_with_the_same_rows_shows_none_its_own_target(nnrun, random):
+    store = random.integers(0, 600, 2000)
+    y = random.normal(size=600)[store] + (noise := random.normal(size=2000))
+    file = write(
+        {"store": [*map("s{}".format, store)], "x": random.normal(size=2000), "y": y},
+        fit={"epochs": 1},
+    )
+    run = nnrun(f"train {file} --no-report --json").run
+    config = load_config(
+        {"dataset": {"path": "t.csv", "target": "y"}, "model": {"weights": str(run)}}
+    )
+    config = with_start(config, Path("outputs"))
+    ready = prepare(config, load_dataset(config))
+    effect = ready.parts["train"].inputs["table"][:, -3]
+    assert abs(np.corrcoef(effect, noise[ready.split.train])[0, 1]) < 0.1
+
+
 @pytest.mark.parametrize("is_ordered", [False, True])
 def test_an_effect_never_sees_its_own_row_nor_a_later_one(random, is_ordered):
     codes, folds = random.integers(0, 20, 400), np.arange(400) // 100
@@ -65,6 +107,16 @@ def test_a_trend_goes_on_past_the_training_dates(nnrun, random, days):
     assert result.json["metrics"]["test"]["rmse"] < 7
 
 
+def test_a_trend_goes_on_in_rows_that_are_no_series(nnrun, random):
+    days, x = random.integers(0, 900, 1500), random.normal(size=1500)
+    dates = (pd.Timestamp("2020") + pd.to_timedelta(days, "D")).strftime("%Y-%m-%d")
+    y = 100 + 0.05 * days + 40 * np.abs(x) + random.normal(0, 12, 1500)
+    file = write({"day": dates, "x": x, "y": y}, split={"time": False}, fit={"epochs": 15})
+    nnrun(f"train {file} --no-report")
+    later = float(nnrun("predict t --row day=2024-01-01,x=1").rows[0]["prediction"])
+    assert later == pytest.approx(100 + 0.05 * 1461 + 40, abs=10)
+
+
 @pytest.mark.parametrize(("rows", "columns"), [(10, 2), (300, 30)])
 def test_few_rows_do_about_as_well_as_the_linear_model(nnrun, random, rows, columns):
     frame = pd.DataFrame(random.normal(size=(rows + 300, columns))).add_prefix("x")
@@ -83,6 +135,9 @@ def test_a_target_that_is_never_negative(nnrun, random):
     file = write({"x": x, "y": 90 + 9 * x + random.normal(size=300)}, fit={"epochs": 3})
     nnrun(f"train {file} --no-report")
     assert float(nnrun("predict t --row x=-20").rows[0]["prediction"]) == 0
+    write({"x": 9 * x, "y": 90 + 81 * x}, model={"weights": "t"}, fit={"epochs": 1})
+    nnrun(f"train {file} --no-report")
+    assert float(nnrun("predict t --row x=-20").rows[0]["prediction"]) < 0
 
 
 def test_a_typo_in_the_target_stops_training_and_a_long_tail_does_not(nnrun, random):
@@ -94,6 +149,14 @@ def test_a_typo_in_the_target_stops_training_and_a_long_tail_does_not(nnrun, ran
     assert dropped["data"]["rows_without_target"] == 1
     nnrun(f"check {file} --set dataset.keep_outliers=true")
     nnrun(f"check {write({'x': x, 'y': np.exp(7 + 2.5 * random.normal(size=300))}, model=LINEAR)}")
+
+
+def test_a_typo_beside_a_smaller_one_or_in_the_test_file(nnrun, random):
+    frame = pd.DataFrame({"x": random.normal(size=900), "y": random.normal(25, 3, 900)})
+    frame.loc[[3, 700], "y"] = 160, 25000
+    assert "row 701" in nnrun(f"check {write(frame)}", status=2).err
+    frame[600:].to_csv("test.csv", index=False)
+    assert "test.csv" in nnrun(f"check {write(frame[:600], {'test_path': 'test.csv'})}", 2).err
 
 
 def test_one_wild_input_does_not_silence_the_range_flag(nnrun, random):
@@ -124,6 +187,26 @@ def test_only_what_is_exact_is_left_out_as_a_leak(nnrun, random):
     assert [each["kind"] for each in found["warnings"]] == ["leak", "possible_leak"]
 
 
+def test_what_is_near_a_leak(nnrun, random):
+    y, chance = random.uniform(1, 90, 600).cumsum(), random.random(600)
+    columns = {
+        "before": np.r_[0, y[:-1]],
+        "log": np.log(y),
+        "late": np.where(chance < 0.3, y, np.nan),
+    }
+    columns |= {"guess": np.where(chance < 0.5, y, y[::-1]), "y": y}
+    found = nnrun(f"check {write(columns, model=LINEAR)} --json").json
+    assert [*found["data"]["left_out"]] == ["log", "late"]
+    assert [each["kind"] for each in found["warnings"]].count("possible_leak") == 2
+
+
+def test_a_hint_at_a_rare_class_is_no_leak(nnrun, random):
+    y = random.random(4000) < 0.01
+    alert = np.where(y | (random.random(4000) < 0.017), random.choice(["a", "b"], 4000), "")
+    file = write({"alert": alert, "x": random.normal(size=4000), "y": y})
+    assert not nnrun(f"check {file} --json").json["data"]["left_out"]
+
+
 def test_a_column_that_is_filled_for_one_class_is_a_leak(nnrun, random):
     mood = random.choice(["angry", "calm", "glad"], 1500)
     is_filled = (mood == "angry") | (random.random(1500) < 0.004)
@@ -135,6 +218,8 @@ def test_a_column_that_is_filled_for_one_class_is_a_leak(nnrun, random):
 def test_codes_as_a_target_are_classes(nnrun, random):
     write({"x": random.normal(size=900), "category_id": 1000 + 7 * random.integers(0, 30, 900)})
     assert "30 classes" in nnrun("init t.csv --target category_id --output u.yaml").err
+    write({"x": random.normal(size=900), "lines_of_code": random.integers(20, 300, 900)})
+    assert "regression" in nnrun("init t.csv --target lines_of_code --output v.yaml").err
 
 
 @pytest.mark.parametrize("strength", [0, 5])
