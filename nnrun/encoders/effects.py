@@ -103,7 +103,7 @@ def learn(
         for values, (effect, error), each in zip(by_row, fits, codes, strict=True):
             counts = np.bincount(each[known], minlength=len(effect))[each[own]] / known.mean()
             # Unblurred, a common value's effect would tell its fold, and so that fold's targets.
-            blur = error[each[own]] * np.minimum(counts / COMMON_ROWS, 1)[:, None]
+            blur = error[each[own]] / 2 * np.minimum(counts / COMMON_ROWS, 1)[:, None]
             values[own, :-1] = effect[each[own]] + random.normal(size=blur.shape) * blur
             values[own, -1] = np.log1p(counts)
     learnt = []

@@ -30,6 +30,7 @@ _Vocabularies = dict[str, CategoryFeature | list[float]]
 # By column, its effects as inputs: for each value, and for each training row.
 _Learnt = dict[str, tuple[np.ndarray, np.ndarray]]
 
+_COMMON_SHARE = 0.005
 _FEATURES: dict[str, type[NumberFeature | CategoryFeature]] = {
     **dict.fromkeys(("number", "boolean", "date", "duration"), NumberFeature),
     "category": CategoryFeature,
@@ -209,7 +210,8 @@ class TableEncoder(Encoder):
 def _count_common(feature: CategoryFeature, cells: Categories) -> int:
     """A rarer value's own slot would let a network work its rows' targets out of its effect."""
     counts = np.bincount(feature.slots(cells)[0])
-    return max(1, int(np.count_nonzero(counts >= effects.COMMON_ROWS)))
+    fewest = max(effects.COMMON_ROWS, _COMMON_SHARE * counts.sum())
+    return max(1, int(np.count_nonzero(counts >= fewest)))
 
 
 def _numbered_categories(
