@@ -17,8 +17,8 @@ from nnrun.encoders.category_feature import CategoryFeature
 from nnrun.seeds import Stream, generator
 from nnrun.tables.columns import Categories
 
-# With fewer values, the default model's bins tell each of a number's values from the next.
-_FEWEST_CODES, _ROWS_FOR_A_CODE = 49, 1.15
+# With fewer values, the default model's bins tell nearly each value from the next.
+_FEWEST_CODES, _ROWS_FOR_A_CODE, _BINS = 65, 1.15, 49
 _STANDARD_ERRORS, _SMALLEST_SHARE = 4, 0.002
 _ROUNDS, _MOST_OTHER_INPUTS, _SAMPLE_ROWS = 3, 300, 50_000
 # From so many rows on, a network can tell a value from all others.
@@ -71,7 +71,7 @@ def might_be_codes(cells: np.ndarray) -> list[float]:
 
 def act_as_codes(codes: np.ndarray, unexplained: np.ndarray) -> bool:
     """Whether neighbouring numbers differ in their target by more than chance, as shops do."""
-    bins = codes * min(_FEWEST_CODES, codes.max() // 4) // (codes.max() + 1)
+    bins = codes * min(_BINS, codes.max() // 4) // (codes.max() + 1)
     rest = unexplained - _means(bins, unexplained, bins.max() + 1)[bins]
     return any(_goes_by_value(codes, each) for each in rest.T)
 
