@@ -23,6 +23,8 @@ TRIALS = 10_000
 THREADS = 1_024
 REQUEST_BYTES = 16_000_000
 REQUEST_ROWS = 100_000
+CACHE_BYTES = 2_000_000_000  # of embeddings
+TEXT_CHARACTERS = 20_000  # that are read of one cell
 
 # The working size of a batch of predictions, in numbers: 32 MB as float32.
 BATCH_VALUES = 8_000_000
