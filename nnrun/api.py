@@ -20,6 +20,7 @@ import numpy as np
 import pyarrow as pa
 
 from nnrun.data.examples import Examples
+from nnrun.data.photos import Photos
 from nnrun.engine.client import Engine
 from nnrun.errors import refusal
 from nnrun.inference import predict as predicting
@@ -82,7 +83,8 @@ class Run:
         """The prediction dump for raw rows, in their order and with a DataFrame's own index.
 
         `rows` is a DataFrame, a list of dicts, a NumPy array (for a model of images or arrays),
-        a dict of arrays (for one of several) or any path that `nnrun predict` takes. Of two
+        a dict of arrays (for one of several) or any path that `nnrun predict` takes. A model
+        of one text or image column also takes a list of its cells. Of two
         classes, the second is predicted from probability `threshold` up.
         """
         import pandas as pd
@@ -119,13 +121,21 @@ class Run:
     def _examples(self, rows: Any) -> Examples:
         import pandas as pd
 
-        preprocessor = self._predictor.preprocessor
+        preprocessor, photos = self._predictor.preprocessor, Photos(Path())
         if not len(rows):
             raise refusal("rows", "There are no rows. Give at least one.")
         if isinstance(rows, pd.DataFrame) and not preprocessor.arrays:
-            return Examples(from_frame(rows, preprocessor.reading))
-        is_one_row = isinstance(rows, Mapping | pd.Series) and not preprocessor.arrays
-        return sources.given_examples(preprocessor, [dict(rows)] if is_one_row else rows, "rows")
+            return Examples(from_frame(rows, preprocessor.reading), photos=photos)
+        is_cells = (
+            isinstance(rows, pd.Series)
+            and len(preprocessor.required) == 1
+            and preprocessor.media
+            and not {*preprocessor.media} & {*rows.index}
+        )
+        is_one_row = isinstance(rows, Mapping | pd.Series) and not (preprocessor.arrays or is_cells)
+        return sources.given_examples(
+            preprocessor, [dict(rows)] if is_one_row else rows, "rows", photos
+        )
 
 
 def train(

@@ -39,7 +39,7 @@ def check(
     session.result("\n".join(views.data_lines(data)))
     session.show(views.data_view(data))
     session.show(views.model_view(record))
-    task = f"{len(data.classes)} classes" if data.classes else counted(len(data.targets), "target")
+    task = data.subject if data.classes else counted(len(data.targets), "target")
     units = counted(record.layers[-1].shape[-1], "unit")
     session.result(f"The output layer, of {units}, suits {task}.")
     noted = f" Mind the {counted(len(data.warnings), 'note')} at the top." if data.warnings else ""

@@ -13,7 +13,9 @@ from nnrun.errors import refusal
 
 def init(
     ctx: typer.Context,
-    data: Annotated[Path | None, typer.Argument(metavar="DATA", help="A table.")] = None,
+    data: Annotated[
+        Path | None, typer.Argument(metavar="DATA", help="A table, or a folder of images.")
+    ] = None,
     target: Annotated[
         list[str] | None,
         typer.Option(metavar="COLUMN", help="The column to predict. Repeat it for several."),
@@ -26,7 +28,7 @@ def init(
     ] = None,
     assignments: SetOption = None,
 ) -> None:
-    """Write a config for your table, or copy an example."""
+    """Write a config for your table or images, or copy an example."""
     from nnrun.config.draft import parse_assignments
     from nnrun.training.init import example_names, write_draft, write_example
 
@@ -34,13 +36,16 @@ def init(
     if example and not (data or target or assignments):
         output = output or Path(f"{example}.yaml")
         written = write_example(example, output)
-    elif data and target and not example:
-        written = [output := output or Path(f"{data.name.partition('.')[0] or 'config'}.yaml")]
-        session.say(write_draft(data, target, output, parse_assignments(assignments or [])))
+    elif data and bool(target) != data.is_dir() and not example:
+        written = [
+            output := output
+            or Path(f"{(data.name or data.resolve().name).partition('.')[0] or 'config'}.yaml")
+        ]
+        session.say(write_draft(data, target or [], output, parse_assignments(assignments or [])))
     else:
         raise refusal(
             "nnrun init",
-            "Give either DATA --target COLUMN, or --example NAME.\n"
+            "Give either TABLE --target COLUMN, a FOLDER of images, or --example NAME.\n"
             f"The examples are: {', '.join(example_names())}.",
         )
     session.result(f"Wrote {', '.join(map(str, written))}.")

@@ -49,10 +49,14 @@ def streaming(
         yield batches()
 
 
-def parse_row(text: str) -> dict[str, str]:
-    """`a=1,b=x, y` as values by name. A comma parts two pairs only where a name follows it."""
+def parse_row(text: str, names: Sequence[str] | None = None) -> dict[str, str]:
+    """`a=1,b=x, y` as values by name. A comma parts two pairs only where a name follows it.
+
+    Free text may look like pairs too, so then only the known `names` count.
+    """
+    named = rf"\s*(?:{'|'.join(map(re.escape, names))})\s*" if names else "[^,=]*"
     row: dict[str, str] = {}
-    for pair in re.split(r",(?=[^,=]*=)", text):
+    for pair in re.split(f"(?i),(?={named}=)", text):
         name, equals, value = (part.strip() for part in pair.partition("="))
         if not (name and equals) or name in row:
             message = "Write each name once, like --row TV=230.1,radio=37.8."

@@ -52,6 +52,7 @@ def predict(
 ) -> None:
     """Predict with a trained run. With no input on a terminal, ask for values."""
     from nnrun.cli.inputs import opened, parse_row, reading_options, streaming
+    from nnrun.data.photos import Photos
     from nnrun.inference.networks import open_predictor
     from nnrun.inference.overwriting import protect
     from nnrun.inference.predict import check_output
@@ -72,7 +73,9 @@ def predict(
         columns = [*preprocessor.required]
         protect(output, [found], out, opened(paths), columns, reading)
     if rows:
-        examples = record_examples(preprocessor, [*map(parse_row, rows)], "--row", reading)
+        names = [*preprocessor.required, *preprocessor.ids, *preprocessor.head.names]
+        records = [parse_row(row, names if preprocessor.media else None) for row in rows]
+        examples = record_examples(preprocessor, records, "--row", Photos(Path()), reading)
         _write(session, predictor, [examples], output, as_json)
     elif not inputs and sys.stdin.isatty() and not output:
         _ask(session, predictor, reading)
@@ -110,6 +113,7 @@ def _write(
 
 
 def _ask(session: Session, predictor: Predictor, reading: ReadOptions) -> None:
+    from nnrun.data.photos import Photos
     from nnrun.inference.predict import dumps
     from nnrun.inference.sources import record_examples, stream_examples
 
@@ -127,7 +131,9 @@ def _ask(session: Session, predictor: Predictor, reading: ReadOptions) -> None:
             return
         try:
             if names:
-                batches = iter([record_examples(preprocessor, [row], "input", reading)])
+                batches = iter(
+                    [record_examples(preprocessor, [row], "input", Photos(Path()), reading)]
+                )
             else:
                 batches = stream_examples(preprocessor, [Path(row["file"])])
             for answer in next(dumps(predictor, batches)).to_pylist():

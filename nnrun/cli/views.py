@@ -10,7 +10,7 @@ from rich.console import Group
 from rich.table import Table
 
 from nnrun.cli.session import printable
-from nnrun.wording import counted, number
+from nnrun.wording import counted, listed, number
 
 if TYPE_CHECKING:
     from nnrun.runs.folder import Metrics
@@ -36,14 +36,13 @@ def _shortened(rows: list[Sequence[object]]) -> list[Sequence[object]]:
 
 
 def data_lines(data: DataSummary) -> list[str]:
-    task = f"{len(data.classes)} classes" if data.classes else data.task
     sizes = ", ".join(f"{count:,} {part}" for part, count in data.rows.items())
     shape = "x".join(map(str, data.input_shape))
     inputs = f"{counted(len(data.columns), 'column')} as {shape} input{'s' * (shape != '1')}"
     inputs = inputs if data.columns else f"shape {shape}"
     filled = sum(column.filled for column in data.columns)
     lines = [
-        f"{data.source}: {', '.join(data.targets)} ({task}) from {inputs}"
+        f"{data.source}: {listed(data.targets)} ({data.subject}) from {inputs}"
         + (f", {filled:,} cells filled" if filled else ""),
         f"Rows: {sizes} ({data.split})",
     ]
@@ -66,7 +65,13 @@ def data_view(data: DataSummary) -> Group:
             [label, *(f"{n:,}" for n in counts.values()), f"{sum(counts.values()) / total:.1%}"]
             for label, counts in data.classes.items()
         ]
-        parts += ["", table(["Class", *data.rows, "share"], _shortened(list(shares)))]
+        parts += [
+            "",
+            table(
+                ["Label" if data.task == "multilabel" else "Class", *data.rows, "share"],
+                _shortened(list(shares)),
+            ),
+        ]
     return Group(*parts)
 
 
@@ -92,7 +97,7 @@ def model_view(record: RunRecord) -> Group:
     )
     if "model" not in record.settings:
         members = record.layers[-1].shape[0]
-        return Group("", f"The default for tables: an ensemble of {members} networks", summary, "")
+        return Group("", f"The default model: an ensemble of {members} networks", summary, "")
     header = ["Layer", "Type", "Output", "Parameters"]
     return Group("", table(header, _shortened(list(rows)), text_columns=2), summary, "")
 

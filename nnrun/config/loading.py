@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import copy
 import os
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +24,7 @@ from nnrun.config.yaml_text import Key
 from nnrun.errors import Problems, refusal, suggest
 
 _PATHS = (("dataset", "path"), ("dataset", "test_path"), ("model", "weights"))
+ENCODER_KEYS = ("text_encoder", "image_encoder")
 _SECTIONS = ("split", "preprocess", "fit")
 
 
@@ -67,6 +70,11 @@ def _attempt(draft: Draft) -> tuple[Config | None, Problems, list[Key]]:
         if isinstance(data.get(section), dict) and isinstance(data[section].get(key), str | Path):
             folder = draft.origins.of((section, key)).folder
             data[section][key] = _tidy(folder / Path(data[section][key]).expanduser())
+    for key in ENCODER_KEYS if isinstance(data.get("preprocess"), dict) else ():
+        if isinstance(name := data["preprocess"].get(key), str | Path):
+            data["preprocess"][key] = _encoder(
+                str(name), draft.origins.of(("preprocess", key)).folder
+            )
     checker = SpecChecker(draft.origins, CodeFiles(draft.allows_code))
     checker.check_config(data)
     problems, bad_keys = checker.problems, checker.bad_keys
@@ -80,10 +88,32 @@ def _attempt(draft: Draft) -> tuple[Config | None, Problems, list[Key]]:
     config._origins, config._files = draft.origins, checker.code.found
     config._allows_code = draft.allows_code
     if config.model and config.model.layers and not any(key[0] == "model" for key in bad_keys):
-        for bad_key, message in wiring_problems(config.model.layers, config.input_names):
+        for bad_key, message in wiring_problems(config.model.layers, _possible_inputs(config)):
             problems.add(draft.origins.place(bad_key), message)
             bad_keys.append(bad_key)
     return (None if problems else config), problems, bad_keys
+
+
+def _encoder(name: str, folder: Path) -> str | None:
+    """A hub name as it is, and a folder as an absolute path."""
+    path = folder / Path(name).expanduser()
+    is_hub_name = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name) and not path.is_dir()
+    return (
+        None
+        if name.lower() in ("", "none", "false")
+        else name
+        if is_hub_name
+        else str(path.resolve())
+    )
+
+
+def _possible_inputs(config: Config) -> list[str]:
+    """Only its data can tell whether a name that is no likely typo is a column of a table."""
+    layers = (config.model and config.model.layers) or []
+    known = [*config.input_names, *(layer["name"] for layer in layers if layer.get("name"))]
+    used = (name for layer in layers for name in layer.get("inputs", ()))
+    columns = [name for name in used if not get_close_matches(name, known, cutoff=0.75)]
+    return config.input_names + (columns if config.dataset.type == "table" else [])
 
 
 def _tidy(path: Path) -> Path:
@@ -137,6 +167,9 @@ def dump_config(config: Config, folder: Path) -> str:
     for section, key in _PATHS:
         if key in settings.get(section, ()):
             settings[section][key] = relative_path(Path(settings[section][key]), folder)
+    for key in ENCODER_KEYS:
+        if (path := Path(settings["preprocess"].get(key, ""))).is_absolute():
+            settings["preprocess"][key] = f"./{relative_path(path, folder)}".replace(".//", "/")
     if START in config.files:
         settings["model"]["weights"] = START
     dataset = {key: value for key, value in settings["dataset"].items() if value not in ([], {})}

@@ -55,8 +55,8 @@ Size = Annotated[int | float, AfterValidator(_share_or_count)]
 Count = Annotated[int, Field(ge=1, le=10**15)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Scale = Literal["standard", "minmax", "robust", "none"]
-Task = Literal["classification", "regression"]
-ColumnKind = Literal["number", "category", "boolean", "date", "duration"]
+Task = Literal["classification", "regression", "multilabel"]
+ColumnKind = Literal["number", "category", "boolean", "date", "duration", "text", "tags", "image"]
 
 
 class Section(BaseModel):
@@ -108,13 +108,13 @@ class Table(Reading, Valued):
     path: Path
     """The file, relative to the config."""
     target: Annotated[Names, Field(min_length=1)]
-    """The column to predict, or a list of number columns."""
+    """The column to predict, or a list of number columns or of yes/no columns."""
     url: Annotated[str, AfterValidator(_web_address)] | None = None
     """Downloaded to `path` once, if that file is absent."""
     test_path: Path | None = None
     """A second file that holds the test rows."""
     features: Annotated[Names, Field(min_length=1)] | None = None
-    """The input columns. Default: all but ids, free text, constants and likely leaks."""
+    """The input columns. Default: all but ids, idle text, constants and likely leaks."""
     ignore: Names = []
     """Columns to leave out."""
     id: Names | None = None
@@ -262,6 +262,10 @@ class Preprocess(Section):
     """A category column's most frequent values get an input each; the rest share one."""
     scale_target: bool | None = None
     """Standardise a regression target. Default: yes, unless the loss or output forbids it."""
+    text_encoder: str | None = None
+    """A pretrained sentence encoder, by hub name or folder. Default: words and letters alone."""
+    image_encoder: str | None = None
+    """A pretrained encoder of photos, by hub name or folder. Default: learn from the pixels."""
 
     @model_validator(mode="after")
     def _rising_range(self) -> Self:
@@ -366,6 +370,9 @@ class Config(Section):
     def input_names(self) -> list[str]:
         if isinstance(self.dataset, Arrays):
             return self.dataset.names
+        if isinstance(self.dataset, Table):  # and the columns that will be inferred to be such
+            kinds = self.dataset.columns
+            return ["table", *(name for name in kinds if kinds[name] in ("text", "image"))]
         return ["x" if isinstance(self.dataset, Images | FashionMnist) else "table"]
 
     def with_files(self, files: dict[str, bytes]) -> Config:

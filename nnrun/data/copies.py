@@ -23,11 +23,16 @@ _MOST_COPIES, _FEW_COPIES = 12, 6  # of a row, on average
 
 
 def find_copies(
-    readers: Iterable[Reader], rows: int, target: np.ndarray | None = None, is_sure: bool = False
+    readers: Iterable[Reader],
+    rows: int,
+    target: np.ndarray | None = None,
+    is_sure: bool = False,
+    is_telling: bool = False,
 ) -> np.ndarray | None:
     """For each row, the position of the first that it is a copy of, or else its own.
 
-    Equal rows whose `target` varies are separate cases, like the days of one shop.
+    Equal rows whose `target` varies are separate cases, like the days of one shop. If a
+    reader `is_telling`, as one of sentences is, rows are not equal by chance.
     """
     twins, keys, read = np.arange(rows), np.zeros(rows, np.int64), []
     for reader in readers:  # most tables run out of equal rows after a few columns
@@ -53,7 +58,7 @@ def find_copies(
         # Among a few copies, some labels may be wrong. Many equal rows are a shop's days.
         if found > (0.55 if len(twins) <= _FEW_COPIES * len(firsts) else 0.2) * by_chance:
             return None
-    return first if len(read) > _MOST_COLUMNS or _exceed_chance(read, rows) else None
+    return first if is_telling or len(read) > _MOST_COLUMNS or _exceed_chance(read, rows) else None
 
 
 def _are_measured(readers: list[Reader], distinct: np.ndarray) -> bool:
@@ -127,10 +132,10 @@ def array_readers(parts: Sequence[Inputs]) -> tuple[Iterator[Reader], bool]:
     if parts[0].width > _MOST_COLUMNS:
         hashes = np.concatenate([part.hashes() for part in parts])
         is_varied = len(np.unique(hashes)) >= _FEWEST_DISTINCT
-        return iter([_value_reader(hashes)] if is_varied else []), True
+        return iter([value_reader(hashes)] if is_varied else []), True
     flat = np.concatenate([part.joined().reshape(part.rows, -1) for part in parts])
-    return (_value_reader(column.astype(np.float64)) for column in flat.T), False
+    return (value_reader(column.astype(np.float64)) for column in flat.T), False
 
 
-def _value_reader(values: np.ndarray) -> Reader:
+def value_reader(values: np.ndarray) -> Reader:
     return lambda rows: _codes(values[rows])

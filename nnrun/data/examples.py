@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
+from nnrun.data.photos import Photos
 from nnrun.inputs import Inputs
 from nnrun.tables.raw import RawTable
 
@@ -30,6 +31,7 @@ class Examples:
     arrays: Inputs = field(default_factory=Inputs)
     is_deep: Inputs = field(default_factory=Inputs)
     """For the arrays of images of which some have 16 bits, which those are."""
+    photos: Photos = field(default_factory=Photos)
 
     @classmethod
     def of_images(
@@ -44,7 +46,7 @@ class Examples:
 
     def take(self, positions: np.ndarray) -> Examples:
         arrays, is_deep = self.arrays.take(positions), self.is_deep.take(positions)
-        return Examples(self.table.take(positions), arrays, is_deep)
+        return Examples(self.table.take(positions), arrays, is_deep, self.photos)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,11 +67,33 @@ class Dataset:
     derivation: Encoding | None = None
     """Makes the features out of the table's columns."""
     notes: list[str] = field(default_factory=list)
+    photo_columns: tuple[str, ...] = ()
+    without_photos: str | None = None
+    """The fingerprint of the table alone, which is all that a run from before photos knows."""
+
+    @property
+    def other_columns(self) -> list[str]:
+        return [name for name in self.pool.table.names if name not in self.targets]
+
+    def packed(self) -> Dataset:
+        """For a machine that does not have the files."""
+
+        def pack(part: Examples) -> Examples:
+            columns = filter(part.table.find, self.photo_columns)
+            return replace(part, photos=part.photos.packed(part.table, columns))
+
+        return replace(self, pool=pack(self.pool), test=self.test and pack(self.test))
 
 
 def table_of(source: object, columns: Mapping[str, Any], count: int) -> RawTable:
     """A table of columns that were not read from text."""
     return RawTable(str(source), pa.table(dict(columns)), np.arange(1, count + 1))
+
+
+def photo_contents(parts: Iterable[Examples], columns: Iterable[str]) -> list[np.ndarray]:
+    """For a fingerprint."""
+    named = ((part, name) for name in columns for part in parts if part.table.find(name))
+    return [np.array(part.photos.digests(part.table, name)) for part, name in named]
 
 
 def fingerprint(*parts: Path | np.ndarray | str | None) -> str:

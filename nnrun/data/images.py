@@ -6,14 +6,15 @@ import os
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nnrun.data.examples import Dataset, Examples, fingerprint, table_of
-from nnrun.data.pixels import read_headers, read_images, suffixes
+from nnrun.data.examples import Dataset, Examples, fingerprint, photo_contents, table_of
+from nnrun.data.photos import Photos
+from nnrun.data.pixels import Source, read_headers, read_images, suffixes
 from nnrun.errors import refusal
 from nnrun.limits import require_memory
 from nnrun.tables.names import name_words
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from nnrun.config.schema import Config, Images
 
 _LONGEST_DEFAULT_SIDE = 64
+_HIDDEN = (".", "__MACOSX", "@eaDir")
 _FILLER = r"(?:set|data|dataset|images|imgs?|photos|seg|public|private|final|to|stg\d|\d+|[a-z])"
 _PART = rf"(?:{_FILLER} )*(?:{{}})(?:\d+|set|data)?(?: {_FILLER})*"
 _ASIDE = "tests?|testing|val|validation|eval|evaluation|hold ?out|unlabell?ed|unsorted|pred|predict"
@@ -68,7 +70,7 @@ def list_files(folder: Path, without: Path | None = None) -> Listing:
             (listing.images if path.suffix.lower() in suffixes() else listing.others).append(path)
             return
         for name in sorted(os.listdir(path)):  # noqa: PTH208 - names sort faster than paths
-            if not name.startswith((".", "__MACOSX", "@eaDir")):
+            if not name.startswith(_HIDDEN):
                 if (below := path / name).is_symlink():
                     links.append(below)
                 else:
@@ -99,25 +101,14 @@ def load_images(config: Config, source: Images) -> Dataset:
         _labelled(path, config.place(f"dataset.{key}"), inner_test if key == "path" else None)
         for key, path in folders.items()
     ]
-    shape = _shape(found[0].images, source)
-    count = sum(len(listing.images) for listing in found)
-    require_memory(
-        4 * count * np.prod(shape, dtype=float),
-        config.place("dataset.size"),
-        f"{count:,} images of {shape[0]}x{shape[1]}",
-        "Choose a smaller `size`.",
-    )
-    parts: list[Examples] = []
+    parts = [*map(_listed_examples, folders.values(), found)]
     contents: list[np.ndarray | str] = []
-    for folder, listing in zip(folders.values(), found, strict=True):
-        names = [path.relative_to(folder) for path in listing.images]
-        columns = {
-            "file": list(map(file_text, names)),
-            "label": [file_text(n.parts[0]) for n in names],
-        }
-        pixels = read_images(listing.images, shape, keeps_depth=True)
-        parts.append(Examples.of_images(table_of(folder, columns, len(names)), *pixels))
-        contents += [pixels[0], "\n".join(columns["file"])]
+    if is_embedded := bool(config.preprocess.image_encoder):
+        contents += photo_contents(parts, ["file"])
+    else:
+        parts = _with_pixels(parts, found, source, config.place("dataset.size"))
+    for part in parts:
+        contents += [*part.arrays.values(), "\n".join(part.table.text("file").to_pylist())]
     return Dataset(
         parts[0],
         ["label"],
@@ -126,17 +117,60 @@ def load_images(config: Config, source: Images) -> Dataset:
         task="classification",
         exact_labels=True,
         ids=("file",),
+        photo_columns=("file",) * is_embedded,
         notes=[note for listing in found for note in listing.notes()],
     )
 
 
-def _shape(paths: Sequence[Path], source: Images) -> tuple[int, int, int]:
-    headers = read_headers(paths)
+def _listed_examples(folder: Path, listing: Listing) -> Examples:
+    names = [path.relative_to(folder) for path in listing.images]
+    labels = [file_text(name.parts[0]) for name in names]
+    files, photos = Photos.of([*map(file_text, names)], listing.images)
+    return Examples(table_of(folder, {"file": files, "label": labels}, len(names)), photos=photos)
+
+
+def _with_pixels(
+    parts: list[Examples], listings: list[Listing], source: Images, place: str
+) -> list[Examples]:
+    shape, count = usual_shape(listings[0].images, source), sum(map(len, parts))
+    what = f"{count:,} images of {shape[0]}x{shape[1]}"
+    require_memory(4 * count * np.prod(shape, dtype=float), place, what, "Choose a smaller `size`.")
+    read = (read_images(listing.images, shape, keeps_depth=True) for listing in listings)
+    return [
+        replace(Examples.of_images(part.table, *pixels), photos=part.photos)
+        for part, pixels in zip(parts, read, strict=True)
+    ]
+
+
+def usual_shape(images: Sequence[Source], source: Images | None = None) -> tuple[int, int, int]:
+    headers = read_headers(images)
+    size, mode = (source.size, source.color_mode) if source else (None, None)
     usual = np.median(headers[:, :2], axis=0)
     usual *= min(1, _LONGEST_DEFAULT_SIDE / usual.max())
-    height, width = source.size or (max(1, round(side)) for side in usual)
-    has_colour = source.color_mode == "rgb" if source.color_mode else headers[:, 2].any()
-    return height, width, 3 if has_colour else 1
+    height, width = size or (max(1, round(side)) for side in usual)
+    return height, width, 3 if (mode == "rgb" if mode else headers[:, 2].any()) else 1
+
+
+def parts_of(folder: Path) -> tuple[Path, Path | None]:
+    """The training and the test images, where a folder holds a split and not classes."""
+    inner = sorted(p for p in folder.iterdir() if p.is_dir() and not p.name.startswith(_HIDDEN))
+
+    def named(pattern: str) -> list[Path]:
+        return [
+            p for p in inner if re.fullmatch(_PART.format(pattern), " ".join(name_words(p.name)))
+        ]
+
+    if len(inner) == 1 and not named("train|training"):  # as an archive unpacks
+        return parts_of(inner[0]) if any(p.is_dir() for p in inner[0].iterdir()) else (folder, None)
+    if not (training := named("train|training")) or not any(
+        p.is_dir() for p in training[0].iterdir()
+    ):
+        return folder, None
+    train = parts_of(training[0])[0]
+    classes = {path.name for path in train.iterdir() if path.is_dir()}
+    others = named("tests?|testing") + named("val|valid|validation|dev|eval|evaluation")
+    unpacked = (each for path in others for each in (path, parts_of(path)[0]))
+    return train, next((p for p in unpacked if classes & {c.name for c in p.iterdir()}), None)
 
 
 def _labelled(folder: Path, place: str, test_folder: Path | None) -> Listing:

@@ -65,6 +65,15 @@ def read_headers(sources: Sequence[Source]) -> np.ndarray:
     return np.array(_for_each(sources, _header))
 
 
+def thumbnail(source: Source, side: int) -> bytes:
+    """As a JPEG in its own proportions, whose longer side is `side`."""
+    height, width, _ = read_headers([source])[0]
+    shape = [max(1, round(each * side / max(height, width))) for each in (height, width)]
+    pixels = read_images([source], (*shape, 3), keeps_depth=False)[0][0]
+    Image.fromarray(pixels).save(content := io.BytesIO(), "JPEG", quality=80)
+    return content.getvalue()
+
+
 def _header(source: Source) -> tuple[int, int, bool]:
     with _open(source) as image:
         height, width = image.size if _orientation(image) > 4 else image.size[::-1]

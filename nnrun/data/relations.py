@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from nnrun.config.schema import Config, Parity, Spiral, Table
-from nnrun.data.copies import array_readers, column_reader, find_copies, joined_text
+from nnrun.data.copied_rows import copies_in, media_columns
+from nnrun.data.copies import (
+    column_reader,
+    joined_text,
+)
 from nnrun.data.examples import Dataset
 from nnrun.data.groups import find_group, is_named_as_one
 from nnrun.data.series import find_time
@@ -18,10 +21,7 @@ from nnrun.data.times import times_of
 from nnrun.errors import refusal
 from nnrun.tables.columns import parse_categories
 from nnrun.tables.raw import RawTable
-from nnrun.tables.selection import is_id_or_text
 from nnrun.wording import Note, counted
-
-_MOST_COLUMNS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ def relate(
     rows, wanted = len(dataset.pool), config.split.keep_copies_together
     first = None
     if wanted or not (wanted is False or isinstance(config.dataset, Parity | Spiral)):
-        first = _copies(config, dataset, targets[0])
+        first = copies_in(config, dataset, targets[0])
     is_tested = _shares_a_group(config, dataset)
     copies = None
     if first is not None:
@@ -102,10 +102,6 @@ def _is_later(config: Config, dataset: Dataset, notes: list[Note]) -> np.ndarray
     return is_later
 
 
-def other_columns(dataset: Dataset) -> list[str]:
-    return [name for name in dataset.pool.table.names if name not in dataset.targets]
-
-
 def _with_method(
     config: Config,
     source: Table,
@@ -113,12 +109,14 @@ def _with_method(
     targets: Sequence[np.ndarray],
     notes: list[Note],
 ) -> Config:
-    split, table, names = config.split, dataset.pool.table, other_columns(dataset)
+    split, table, names = config.split, dataset.pool.table, dataset.other_columns
     if split.group or split.is_ordered:
         return config
     # A column that is asked for as an input is there to be learnt from, unless it is an id.
     inputs = {*map(table.find, [*source.columns, *(source.features or ())])}
-    candidates = [n for n in names if n not in inputs or is_named_as_one(n)] if names[1:] else []
+    media = media_columns(config, dataset)
+    plain = [name for name in names if name not in media] if names[1:] else []
+    candidates = [name for name in plain if name not in inputs or is_named_as_one(name)]
     group = find_group(table, candidates, targets[0]) if split.group is None else None
     is_open = split.time is None and split.shuffle is None
     time = find_time(table, names, targets) if is_open and not group else None
@@ -140,53 +138,6 @@ def _with_method(
         notes.append(Note("series", message))
         return config.changed("split", time=time)
     return config
-
-
-def _copies(config: Config, dataset: Dataset, target: np.ndarray) -> np.ndarray | None:
-    """Over the pool and then the data's own test part."""
-    parts = [dataset.pool, *([dataset.test] if dataset.test else [])]
-    rows, is_sure = sum(map(len, parts)), bool(config.split.keep_copies_together)
-    if dataset.pool.arrays:
-        if len({part.arrays.width for part in parts}) > 1:  # refused when they are encoded
-            return None
-        readers, are_long = array_readers([part.arrays for part in parts])
-        return find_copies(readers, rows, target, is_sure or are_long)
-    tables = [part.table for part in parts]
-    shared = [name for name in tables[0].names if all(table.find(name) for table in tables)]
-    # A copy may have got an id of its own.
-    inputs = (column_reader(tables, name) for name in _inputs(config, dataset) if name in shared)
-    if (first := find_copies(inputs, rows, target, is_sure)) is not None:
-        return first
-    if references := {
-        name for name in shared[:_MOST_COLUMNS] if _numbers_rows(config, tables[0], name)
-    }:
-        rest = (name for name in _inputs(config, dataset) if name in {*shared} - references)
-        first = find_copies((column_reader(tables, name) for name in rest), rows, target)
-        if first is not None:
-            return first
-    # Where inputs repeat by chance, an id or a measured target still shows what was copied.
-    if target.dtype.kind == "f" or any(is_id_or_text(tables[0], name) for name in shared):
-        return find_copies((column_reader(tables, name) for name in shared), rows)
-    return None
-
-
-def _inputs(config: Config, dataset: Dataset) -> Iterator[str]:
-    source, pool = config.dataset, dataset.pool.table
-    if not isinstance(source, Table):
-        return
-    beside = [config.fit.sample_weight or "", config.split.group or ""]
-    unused = {*map(pool.find, [*beside, *source.ignore, *(source.id or ())])}
-    for name in pool.require(source.features) if source.features else other_columns(dataset):
-        if name not in unused and (source.features or not is_id_or_text(pool, name)):
-            yield name
-
-
-def _numbers_rows(config: Config, table: RawTable, name: str) -> bool:
-    """Whole numbers that never repeat, such as a reference of any name."""
-    head = table.select([name]).head(100).text(name)
-    if name == table.find(config.split.time or "") or not pc.all(pc.utf8_is_digit(head)).as_py():
-        return False
-    return len(head.unique()) == len(head) and len(table.text(name).unique()) == len(table)
 
 
 def _are_within_groups(config: Config, dataset: Dataset, first: np.ndarray) -> bool:

@@ -10,7 +10,8 @@ from typing import Any
 
 from nnrun.config.schema import ColumnKind, Config, Table
 from nnrun.data.download import download
-from nnrun.data.examples import Dataset, DownloadProgress, Examples, fingerprint
+from nnrun.data.examples import Dataset, DownloadProgress, Examples, fingerprint, photo_contents
+from nnrun.data.photos import Photos
 from nnrun.errors import InputError, Problems, refusal, suggest
 from nnrun.limits import require_memory
 from nnrun.tables.categories import cased_keys, common_spellings
@@ -65,12 +66,25 @@ def load_table(config: Config, source: Table, progress: DownloadProgress) -> Dat
     kinds = {name: kind for name, kind in _given_kinds(source, pool).items() if name in targets}
     task = source.task
     if kind := kinds.get(targets[0]):
-        task = task or ("regression" if kind in AMOUNTS else "classification")
+        are_labels = kind == "tags" or (kind == "boolean" and targets[1:])
+        task = task or (
+            "regression" if kind in AMOUNTS else "multilabel" if are_labels else "classification"
+        )
+    files = zip((pool, test), (source.path, source.test_path), strict=True)
+    parts = [Examples(table, photos=Photos.beside(path)) for table, path in files if table and path]
+    given, of_tables = _given_kinds(source, pool), fingerprint(source.path, source.test_path)
+    columns = [
+        name
+        for name in pool.names
+        if (given[name] == "image" if name in given else parts[0].photos.are_named_in(pool, name))
+    ]
     return Dataset(
-        Examples(pool),
+        parts[0],
         targets,
-        fingerprint(source.path, source.test_path),
-        test=Examples(test) if test else None,
+        fingerprint(of_tables, *photo_contents(parts, columns)) if columns else of_tables,
+        test=parts[1] if test else None,
+        photo_columns=tuple(columns),
+        without_photos=of_tables,
         task=task,
         target_kinds={name: kind for name, kind in kinds.items() if kind in AMOUNTS},
         exact_labels=source.match_case or _differ_in_case_alone(pool, targets[0]),
@@ -133,7 +147,7 @@ def _examine(config: Config, source: Table, options: ReadOptions) -> None:
 
 
 def _is_classes(source: Table, table: RawTable, name: str) -> bool:
-    return (source.task or infer_task(table, name)) == "classification"
+    return (source.task or infer_task(table, name)) != "regression"
 
 
 def _differ_in_case_alone(table: RawTable, name: str) -> bool:

@@ -5,11 +5,15 @@ from typing import Annotated, get_args
 from pydantic import Field
 
 from nnrun.encoders.base import Encoder
+from nnrun.encoders.photos import PhotoEncoder, PhotoPixelEncoder
 from nnrun.encoders.pixels import PixelEncoder
 from nnrun.encoders.sequence import SequenceEncoder
 from nnrun.encoders.table import TableEncoder
+from nnrun.encoders.text import TextEncoder
 
-_Kinds = TableEncoder | PixelEncoder | SequenceEncoder
+_Kinds = (
+    TableEncoder | TextEncoder | PhotoEncoder | PhotoPixelEncoder | PixelEncoder | SequenceEncoder
+)
 
 AnyEncoder = Annotated[_Kinds, Field(discriminator="form")]
 ENCODERS: tuple[type[Encoder], ...] = get_args(_Kinds)

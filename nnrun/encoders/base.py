@@ -5,16 +5,19 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+
+from nnrun.pretrained.encoder import Pretrained
+from nnrun.runs.record import ColumnSummary
+from nnrun.tables.columns import ColumnType
 
 if TYPE_CHECKING:
     from nnrun.config.schema import Config
     from nnrun.data.examples import Examples
     from nnrun.data.parity import Encoding
-    from nnrun.runs.record import ColumnSummary
-    from nnrun.tables.columns import ColumnType
+    from nnrun.pretrained.layout import Medium
 
 # The rows that deserve a second look, under a flag such as `filled:Age`. Only flags that some have.
 Flags = dict[str, np.ndarray]
@@ -55,6 +58,15 @@ class Material:
     """Those that it takes for images."""
     lesson: Callable[[], Lesson] | None = None
     """Given if the model wants such inputs."""
+
+    def columns_of(self, kind: str) -> list[str]:
+        return [name for name, each in self.types.items() if each.kind == kind]
+
+    def pretrained(self, medium: Medium) -> Pretrained | None:
+        name = getattr(self.config.preprocess, key := f"{medium}_encoder")
+        return (
+            Pretrained.named(name, medium, self.config.place(f"preprocess.{key}")) if name else None
+        )
 
     def scale_of(self, name: str) -> str:
         return "none" if name in self.raw else self.config.preprocess.scale
@@ -144,6 +156,33 @@ class Encoder(ABC):
     def encode_points(self, points: np.ndarray) -> np.ndarray:
         """Made-up rows, with a value for each of `columns`. Only asked if those are numbers."""
         raise NotImplementedError
+
+
+@dataclass(frozen=True, kw_only=True)
+class ColumnEncoder(Encoder):
+    """Of one column that is an input of its own."""
+
+    name: str
+    column: str
+    pretrained: Pretrained | None = None
+
+    KIND: ClassVar[Medium]
+
+    @property
+    def required(self) -> dict[str, ColumnType]:
+        return {self.column: ColumnType(self.KIND)}
+
+    def summaries(self, flags: Sequence[Flags]) -> list[ColumnSummary]:
+        filled = sum(int(np.sum(each.get(f"filled:{self.column}", 0))) for each in flags)
+        facts = {"inputs": int(np.prod(self.shape)), "filled": filled, "detail": self._detail}
+        return [ColumnSummary.model_validate(facts | {"name": self.column, "kind": self.KIND})]
+
+    @property
+    @abstractmethod
+    def _detail(self) -> str: ...
+
+    def _flagged(self, by_kind: Flags) -> Flags:
+        return {f"{kind}:{self.column}": has for kind, has in by_kind.items() if has.any()}
 
 
 def far_outside(values: np.ndarray, low: float, high: float) -> np.ndarray:

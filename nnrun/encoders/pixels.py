@@ -25,18 +25,22 @@ class PixelEncoder(ArrayEncoder):
 
     @classmethod
     def fit(cls, material: Material) -> Iterator[tuple[Self, Encoded]]:
-        examples, settings = material.examples, material.config.preprocess
-        for name in (name for name in examples.arrays if are_pixels(examples, name)):
-            arrays, is_deep = examples.arrays[name], examples.is_deep.get(name)
-            white = None if is_deep is None else _fit_white(arrays, is_deep)
-            pixels = _on_8_bit_scale(arrays, is_deep, white)
-            if white:
-                levels, counts = pixels[:: 1 + pixels.size // BATCH_VALUES].ravel(), None
-            else:
-                levels, counts = _histogram(pixels)
-            scaling = fit_scaling(levels, material.scale_of(name), settings.feature_range, counts)
-            encoder = cls(name, pixels.shape[1:], *range_of_means(pixels), scaling, white)
-            yield encoder, Encoded(pixels, {})
+        examples = material.examples
+        return (cls.of(material, name) for name in examples.arrays if are_pixels(examples, name))
+
+    @classmethod
+    def of(cls, material: Material, name: str) -> tuple[Self, Encoded]:
+        arrays, is_deep = material.examples.arrays[name], material.examples.is_deep.get(name)
+        white = None if is_deep is None else _fit_white(arrays, is_deep)
+        pixels = _on_8_bit_scale(arrays, is_deep, white)
+        if white:
+            levels, counts = pixels[:: 1 + pixels.size // BATCH_VALUES].ravel(), None
+        else:
+            levels, counts = _histogram(pixels)
+        ends = material.config.preprocess.feature_range
+        scaling = fit_scaling(levels, material.scale_of(name), ends, counts)
+        encoder = cls(name, pixels.shape[1:], *range_of_means(pixels), scaling, white)
+        return encoder, Encoded(pixels, {})
 
     def encode(self, examples: Examples) -> Encoded:
         arrays, is_deep = self._own_rows(examples), examples.is_deep.get(self.name)

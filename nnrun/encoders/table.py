@@ -1,4 +1,4 @@
-"""The number, category and date columns of a table, side by side as one flat input."""
+"""The number, category, tags and date columns of a table, side by side as one flat input."""
 
 from __future__ import annotations
 
@@ -17,13 +17,14 @@ from nnrun.encoders.base import Column, Encoded, Encoder, Flags, Lesson, Materia
 from nnrun.encoders.category_feature import CategoryFeature
 from nnrun.encoders.effects import Effects
 from nnrun.encoders.number_feature import NumberFeature
+from nnrun.encoders.tags_feature import TagsFeature
 from nnrun.errors import Problems
 from nnrun.limits import available_cores, require_memory
 from nnrun.runs.record import ColumnSummary
 from nnrun.tables.columns import Categories, ColumnType, parse_column
 from nnrun.tables.raw import RawTable
 
-Feature = Annotated[NumberFeature | CategoryFeature, Field(discriminator="form")]
+Feature = Annotated[NumberFeature | CategoryFeature | TagsFeature, Field(discriminator="form")]
 # Numbers as float64, or `Categories`, by column name.
 Parsed = dict[str, Any]
 _Vocabularies = dict[str, CategoryFeature | list[float]]
@@ -31,9 +32,10 @@ _Vocabularies = dict[str, CategoryFeature | list[float]]
 _Learnt = dict[str, tuple[np.ndarray, np.ndarray]]
 
 _COMMON_SHARE = 0.005
-_FEATURES: dict[str, type[NumberFeature | CategoryFeature]] = {
+_FEATURES: dict[str, type[NumberFeature | CategoryFeature | TagsFeature]] = {
     **dict.fromkeys(("number", "boolean", "date", "duration"), NumberFeature),
     "category": CategoryFeature,
+    "tags": TagsFeature,
 }
 # The inputs as float32: here, on their way to the engine, and resident there.
 _BYTES_PER_INPUT = 12

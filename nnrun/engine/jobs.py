@@ -10,6 +10,7 @@ from typing import Any, Literal, Protocol
 import numpy as np
 
 from nnrun.inputs import Inputs
+from nnrun.scoring.labels import decided
 from nnrun.scoring.metrics import class_probabilities
 from nnrun.seeds import Stream, generator
 
@@ -59,6 +60,7 @@ class Objective:
     """The network must give the truth in its own units, whatever their size."""
     floors: np.ndarray | float = -np.inf
     """A prediction below these is raised to them."""
+    are_labels: bool = False
 
     def targets(self, truth: np.ndarray) -> np.ndarray:
         if self.classes:
@@ -73,6 +75,8 @@ class Objective:
         """As the scores take them."""
         if self.classes:
             return class_probabilities(outputs)
+        if self.are_labels:
+            return decided(outputs)
         return np.maximum(self.in_own_units(outputs), self.floors)
 
 

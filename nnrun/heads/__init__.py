@@ -6,9 +6,10 @@ from pydantic import Field
 
 from nnrun.heads.base import Head
 from nnrun.heads.classes import ClassHead
+from nnrun.heads.labels import LabelHead
 from nnrun.heads.numbers import NumberHead
 
-_Kinds = ClassHead | NumberHead
+_Kinds = ClassHead | NumberHead | LabelHead
 
 AnyHead = Annotated[_Kinds, Field(discriminator="task")]
 HEADS: dict[str, type[Head]] = {kind.task: kind for kind in get_args(_Kinds)}

@@ -139,6 +139,10 @@ class Head(ABC):
 
     # Answers.
 
+    def tuned(self, truth: np.ndarray, outputs: np.ndarray) -> Head:
+        """One that decides as the network's outputs for the validation rows suggest."""
+        return self
+
     @abstractmethod
     def decode(self, outputs: np.ndarray) -> np.ndarray: ...
 
@@ -216,6 +220,14 @@ class Head(ABC):
 
     def cautions(self, truth: np.ndarray, predicted: np.ndarray) -> list[str]:
         return []
+
+    @abstractmethod
+    def mistakes(self, truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        """The rows that are wrong, worst first."""
+
+    @abstractmethod
+    def in_words(self, truth: np.ndarray, predicted: np.ndarray) -> tuple[str, str]:
+        """Both, of one row."""
 
     def count_classes(self, truths: Mapping[str, np.ndarray]) -> dict[str, dict[str, int]]:
         """The rows of each class, by part."""

@@ -19,7 +19,7 @@ from nnrun.errors import refusal, suggest
 from nnrun.heads import losses
 from nnrun.heads.base import SEE_WHY, Head, Output, Target, nothing_to_learn
 from nnrun.scoring.baselines import CONSTANT, Baseline, boosted_trees, logistic_regression
-from nnrun.scoring.metrics import class_probabilities
+from nnrun.scoring.metrics import class_probabilities, row_log_loss
 from nnrun.tables.columns import MISSING_WORDS, Categories, category_key, parse_categories
 from nnrun.tables.formulas import strip_guard
 from nnrun.tables.labels import is_no_label, label_key, merged_labels, natural_order, parse_labels
@@ -64,7 +64,10 @@ class ClassHead(Head):
     def read(cls, config: Config, dataset: Dataset) -> Target:
         (name, *others), place = dataset.targets, config.place("dataset.target")
         if others:
-            raise refusal(place, "Several targets must all be numbers. Train a model for each.")
+            raise refusal(
+                place,
+                "Several targets must all be numbers, or all yes or no. Train a model for each.",
+            )
         labels = parse_labels(dataset.pool.table, name, dataset.exact_labels)
         counts = np.bincount(labels.codes[labels.codes >= 0])
         distinct, rows = np.count_nonzero(counts), counts.sum()
@@ -234,6 +237,14 @@ class ClassHead(Head):
             rare, rows = self.classes[counts.argmin()], counted(int(counts.min()), "held-out row")
             cautions.append(f'"{rare}" has {rows}: too few to tell how well it is found.')
         return cautions
+
+    def mistakes(self, truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        order = np.lexsort((-row_log_loss(truth, predicted), -predicted.max(axis=1)))
+        return order[(predicted.argmax(axis=1) != truth)[order]]
+
+    def in_words(self, truth: np.ndarray, predicted: np.ndarray) -> tuple[str, str]:
+        true = self.classes[int(truth)] if truth >= 0 else "an unknown class"
+        return true, f"{self.classes[predicted.argmax()]} ({predicted.max():.0%})"
 
     def count_classes(self, truths: Mapping[str, np.ndarray]) -> dict[str, dict[str, int]]:
         counts = {part: self._counts(truth).tolist() for part, truth in truths.items()}

@@ -93,7 +93,22 @@ def for_classes(config: Config, output: Output, classes: int) -> tuple[KerasSpec
         ending = "units: 1, activation: sigmoid"
         ending = ending if classes == 2 else f"units: {classes}, activation: softmax"
         raise refusal(output.place, f"{cause} End with {{type: Dense, {ending}}}.")
-    gives_logits = activation == "linear"
+    return _class_loss(config, activation, link, classes)
+
+
+def for_labels(config: Config, output: Output, labels: int) -> tuple[KerasSpec, Link | None]:
+    if output.activation not in ("linear", "sigmoid"):
+        cause = f"{_named(output)} does not give each label a probability of its own."
+        raise refusal(
+            output.place, f"{cause} End with {{type: Dense, units: {labels}, activation: sigmoid}}."
+        )
+    return _class_loss(config, output.activation, "sigmoid", labels)
+
+
+def _class_loss(
+    config: Config, activation: str, link: Link, classes: int
+) -> tuple[KerasSpec, Link | None]:
+    gives_logits, is_one_unit = activation == "linear", link == "sigmoid"
     default = "binary_crossentropy" if is_one_unit else "sparse_categorical_crossentropy"
     loss = config.fit.loss or {"type": default.title().replace("_", "")}
     name, place = loss["type"], config.place("fit.loss")
@@ -101,7 +116,7 @@ def for_classes(config: Config, output: Output, classes: int) -> tuple[KerasSpec
         return loss, link if gives_logits else None
     is_binary_loss = "Binary" in name or name in ("Hinge", "SquaredHinge")
     if (is_binary_loss and not is_one_unit) or ("Categorical" in name and is_one_unit):
-        outputs = "one output unit" if is_one_unit else f"{classes} classes, each with a unit"
+        outputs = "yes-or-no outputs" if is_one_unit else f"{classes} classes, each with a unit"
         raise refusal(place, f"{name} does not suit {outputs}. Use `{default}`, or set no loss.")
     if "Crossentropy" in name:
         if loss.get("from_logits", gives_logits) != gives_logits:

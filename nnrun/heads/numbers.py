@@ -20,7 +20,7 @@ from nnrun.scoring.baselines import CONSTANT, Baseline, boosted_trees, ridge_reg
 from nnrun.scoring.metrics import Scores
 from nnrun.tables.columns import ColumnType, infer_type, parse_numbers
 from nnrun.tables.raw import RawTable
-from nnrun.wording import counted, listed
+from nnrun.wording import counted, listed, number
 
 if TYPE_CHECKING:
     from nnrun.config.schema import Config, KerasSpec
@@ -192,6 +192,13 @@ class NumberHead(Head):
 
     def scored_alone(self) -> dict[str, str]:
         return dict.fromkeys(self.names if len(self.names) > 1 else (), "rmse")
+
+    def mistakes(self, truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        errors = np.abs(truth - predicted) / np.maximum(truth.std(axis=0), 1e-12)
+        return np.argsort(-errors.sum(axis=1))
+
+    def in_words(self, truth: np.ndarray, predicted: np.ndarray) -> tuple[str, str]:
+        return "; ".join(map(number, truth)), "; ".join(map(number, predicted))
 
     def notes(self, dataset: Dataset, truths: Mapping[str, np.ndarray]) -> list[str]:
         notes = []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +49,8 @@ def export(
             message = f"This model cannot be exported as {format}; try another format.\n{error}"
             raise RunError(message) from error
         (partial / folder.PREPROCESS).write_bytes(run.verified(folder.PREPROCESS))
+        for name, encoder in preprocessor.models.items():
+            shutil.copytree(encoder.folder, partial / name)
         files: dict[str, Any] = {"inputs.json": describe_model(preprocessor)}
         if labels := preprocessor.head.labels:
             files["classes.json"] = labels

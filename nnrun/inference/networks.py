@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import json
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -128,7 +129,12 @@ def keep_onnx_copy(
 def load_preprocessor(run: RunFolder) -> Preprocessor:
     run.require_complete()
     try:
-        return Preprocessor.model_validate(run.preprocessing())
+        tuned = (
+            {"head": json.loads(run.verified(folder.HEAD))}
+            if folder.HEAD in run.record.checksums
+            else {}
+        )
+        return Preprocessor.model_validate(run.preprocessing() | tuned)
     except UNREADABLE as error:
         raise damaged(run.path, f"{folder.PREPROCESS} cannot be read") from error
 

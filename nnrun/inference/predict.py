@@ -60,7 +60,7 @@ def evaluate(predictor: Predictor, batches: Iterable[Examples]) -> Evaluation:
             source = predictions.table.source
             if predictions.truth is None:
                 needs = " and ".join(f'a column "{name}"' for name in head.names)
-                if examples.arrays:
+                if examples.arrays or examples.photos.held:
                     needs = "a folder for each class, or the targets in the .npz file"
                 message = f"Scoring needs the true values: {needs}. Without them, use `predict`."
                 raise refusal(source, message)

@@ -88,9 +88,11 @@ def dump(preprocessor: Preprocessor, predictions: Predictions) -> pa.Table:
         given = preprocessor.head.dump(predictions.predicted[:0], None, table.head(0))
         answers |= {name: pc.if_else(is_void, None, answers[name]) for name in given}
     answers["flags"] = _flag_column(predictions.flags, len(table))
+    files = [name for name, kind in preprocessor.media.items() if kind == "image"]
+    files += ["file"] if preprocessor.image and not preprocessor.ids else []
     ids = {
         f"id_{name}" if name in answers or name == "row" else name: table.text(name)
-        for name in preprocessor.ids or (["file"] if preprocessor.image else [])
+        for name in [*preprocessor.ids, *files]
         if table.find(name)
     }
     return pa.table({"row": table.rows, **ids, **answers})

@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from nnrun.data import arrays
 from nnrun.data.examples import Examples, table_of
-from nnrun.encoders.arrays import ArrayEncoder
+from nnrun.data.photos import Photos
 from nnrun.errors import Problem, Problems, refusal
 from nnrun.heads.base import Head
 from nnrun.inputs import Inputs
@@ -24,11 +24,12 @@ from nnrun.preprocess.preprocessor import Preprocessor
 from nnrun.tables.columns import parse_column
 from nnrun.tables.diagnosis import diagnosing
 from nnrun.tables.names import fold
-from nnrun.tables.raw import RawTable, ReadOptions, from_records
+from nnrun.tables.raw import ReadOptions, from_records
 from nnrun.tables.reading import read_table, stream_table
 from nnrun.wording import listed
 
 _LARGEST_DIAGNOSED = 100_000_000  # bytes; it is read whole, which prediction never does
+_PHOTOS_AT_ONCE = 256
 
 # Told the share of the input that is done.
 Progress = Callable[[float], None]
@@ -46,20 +47,31 @@ def stream_examples(
     """One table, one NumPy file, or image files and folders."""
     first = sources[0]
     is_numpy = isinstance(first, Path) and first.suffix.lower() in arrays.SUFFIXES
-    if len(sources) > 1 and (is_numpy or not preprocessor.arrays):
+    is_table = _is_table(preprocessor, first)
+    if len(sources) > 1 and (is_numpy or is_table):
         raise refusal(sources[1], "Give one table or array at a time.")
-    if not preprocessor.arrays:
+    if is_table:
         options, wanted = reading or preprocessor.reading, [*preprocessor.required]
-        return map(Examples, stream_table(first, options, wanted, progress, note))
+        photos = Photos.beside(first) if isinstance(first, Path) else Photos(Path())
+        tables = stream_table(first, options, wanted, progress, note)
+        return (Examples(table, photos=photos) for table in tables)
     paths = [source for source in sources if isinstance(source, Path)]
     if is_numpy:
         return _numpy_examples(preprocessor, paths[0], progress)
-    if not preprocessor.image or len(paths) < len(sources):
+    if not (preprocessor.image or preprocessor.photo_column) or len(paths) < len(sources):
         kinds = "image files, a folder of them, or " if preprocessor.image else ""
         raise refusal(
             getattr(first, "name", first), f"This model takes {kinds}an .npy or .npz file."
         )
-    return _image_examples(preprocessor.image, preprocessor.head, paths, progress, note)
+    return _image_examples(preprocessor, paths, progress, note)
+
+
+def _is_table(preprocessor: Preprocessor, source: object) -> bool:
+    if preprocessor.photo_column and isinstance(source, Path):
+        from nnrun.data.pixels import suffixes
+
+        return not (source.is_dir() or source.suffix.lower() in suffixes())
+    return not preprocessor.arrays
 
 
 def diagnosing_input(
@@ -67,7 +79,7 @@ def diagnosing_input(
 ) -> AbstractContextManager[None]:
     """Turns a first problem with a table into all of them, if the file can be read again."""
     path = next(iter(sources), None)
-    if preprocessor.arrays or not isinstance(path, Path):
+    if not (isinstance(path, Path) and _is_table(preprocessor, path)):
         return nullcontext()
     if not path.is_file() or path.stat().st_size > _LARGEST_DIAGNOSED:
         return nullcontext()
@@ -87,6 +99,7 @@ def record_examples(
     preprocessor: Preprocessor,
     records: Sequence[Any],
     source: str,
+    photos: Photos,
     reading: ReadOptions | None = None,
 ) -> Examples:
     """Rows of values by name. A name that a row lacks is taken as a slip, not as a missing cell."""
@@ -98,6 +111,8 @@ def record_examples(
     kept = []
     for number, record in enumerate(records, 1):
         place = f"{source}  row {number}"
+        if isinstance(record, str | Path) and len(required) == 1 and preprocessor.media:
+            record = dict.fromkeys(preprocessor.media, str(record))
         if not isinstance(record, Mapping):
             raise refusal(place, "A row maps each column's name to its value.")
         names = {folded(str(name)) for name in record}
@@ -112,32 +127,31 @@ def record_examples(
         kept.append(
             {str(name): value for name, value in record.items() if folded(str(name)) in used}
         )
-    return Examples(from_records(kept, source, reading or preprocessor.reading))
+    return Examples(from_records(kept, source, reading or preprocessor.reading), photos=photos)
 
 
-def uploaded_examples(preprocessor: Preprocessor, files: Sequence[tuple[str, bytes]]) -> Examples:
-    """Images that arrive as names and bytes."""
-    from nnrun.data.pixels import Upload
-
-    if not preprocessor.image:
-        raise refusal("body", "This model takes a JSON list of rows, not files.")
-    if not files:
-        raise refusal("body", "Attach at least one image file.")
-    table = table_of("images", {"file": [name for name, _ in files]}, len(files))
-    return _with_pixels(table, [Upload(*file) for file in files], preprocessor.image)
-
-
-def _with_pixels(table: RawTable, sources: Sequence[Any], encoder: ArrayEncoder) -> Examples:
+def photo_examples(
+    preprocessor: Preprocessor, names: Sequence[str], sources: Sequence[Any]
+) -> Examples:
+    """For a model whose row is one image."""
     from nnrun.data.pixels import read_images
 
-    pixels, is_deep = read_images(sources, encoder.shape, encoder.keeps_depth)
-    return Examples.of_images(table, pixels, is_deep, encoder.name)
+    if encoder := preprocessor.image:
+        pixels = read_images(sources, encoder.shape, encoder.keeps_depth)
+        return Examples.of_images(
+            table_of("images", {"file": names}, len(names)), *pixels, encoder.name
+        )
+    assert preprocessor.photo_column
+    cells, photos = Photos.of(names, sources)
+    return Examples(
+        table_of("images", {preprocessor.photo_column: cells}, len(cells)), photos=photos
+    )
 
 
-def given_examples(preprocessor: Preprocessor, rows: Any, source: str) -> Examples:
+def given_examples(preprocessor: Preprocessor, rows: Any, source: str, photos: Photos) -> Examples:
     """Rows as Python or JSON has them: values by name, or arrays, which may have names too."""
     if not preprocessor.arrays:
-        return record_examples(preprocessor, rows, source)
+        return record_examples(preprocessor, rows, source, photos)
     names = [*preprocessor.shapes]
     if not isinstance(rows, Mapping):
         by_row = isinstance(rows, Sequence) and all(isinstance(row, Mapping) for row in rows)
@@ -190,7 +204,7 @@ def _numpy_examples(
 
 
 def _image_examples(
-    encoder: ArrayEncoder, head: Head, sources: list[Path], progress: Progress, note: Note
+    preprocessor: Preprocessor, sources: list[Path], progress: Progress, note: Note
 ) -> Iterator[Examples]:
     from nnrun.data import images
     from nnrun.data.pixels import suffixes
@@ -203,15 +217,18 @@ def _image_examples(
         paths += listing.images
         for text in listing.notes():
             note(text)
-    labels = _folder_labels(head, sources, paths)
-    step = rows_per_batch(int(np.prod(encoder.shape)))
+    labels = _folder_labels(preprocessor.head, sources, paths)
+    step = rows_per_batch(preprocessor.width) if preprocessor.image else _PHOTOS_AT_ONCE
     for start in range(0, len(paths), step):
         batch = paths[start : start + step]
-        columns: dict[str, Any] = {"file": [*map(images.file_text, batch)]}
+        examples = photo_examples(preprocessor, [*map(images.file_text, batch)], batch)
+        cells = examples.table.cells
         if labels:
-            columns[head.names[0]] = pa.array(labels[start : start + step], "string")
-        table = table_of("images", columns, len(batch))
-        yield _with_pixels(replace(table, rows=table.rows + start), batch, encoder)
+            truth = pa.array(labels[start : start + step], "string")
+            cells = cells.append_column(preprocessor.head.names[0], truth)
+        yield replace(
+            examples, table=replace(examples.table, cells=cells, rows=examples.table.rows + start)
+        )
         progress((start + len(batch)) / len(paths))
 
 

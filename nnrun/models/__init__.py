@@ -2,15 +2,16 @@
 
 from nnrun.config.schema import Config
 from nnrun.data.examples import Dataset
-from nnrun.models.base import Model
+from nnrun.models.base import Model, Needs
 from nnrun.models.convolutional import Convolutional
 from nnrun.models.ensemble import Ensemble
+from nnrun.models.joint import Joint
 from nnrun.models.python import Python
 from nnrun.models.stack import Stack
 
 # The first that suits is taken.
-MODELS: tuple[Model, ...] = (Stack(), Python(), Ensemble(), Convolutional())
+MODELS: tuple[Model, ...] = (Stack(), Python(), Ensemble(), Joint(), Convolutional())
 
 
-def choose_model(config: Config, dataset: Dataset) -> Model:
-    return next(model for model in MODELS if model.suits(config, dataset))
+def choose_model(config: Config, dataset: Dataset, needs: Needs) -> Model:
+    return next(model for model in MODELS if model.suits(config, dataset, needs))

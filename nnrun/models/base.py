@@ -10,10 +10,16 @@ import numpy as np
 
 from nnrun.config.schema import Config
 from nnrun.data.examples import Dataset
+from nnrun.data.splits import DEFAULT_SHARE
+from nnrun.encoders.base import ColumnEncoder
 from nnrun.engine.jobs import Design, Sketch, TrainJob, Traits
-from nnrun.heads.base import Output
+from nnrun.heads.base import Head, Output
 from nnrun.preprocess.prepared import Prepared
+from nnrun.preprocess.preprocessor import Preprocessor
 from nnrun.runs.decisions import Decisions
+from nnrun.tables.parsing import MEDIA
+
+MOST_CONDENSED = 12  # output units
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +30,28 @@ class Blueprint:
     """The design as JSON, where it depends on the rows and so is not in the config."""
     folds: np.ndarray | None = None
     """Of the training rows, for a model that validates itself."""
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What text and photos ask of a default model, which shows once the columns are chosen."""
+
+    has_vectors: bool = False
+    has_pixels: bool = False
+
+    @classmethod
+    def of_columns(cls, config: Config, kinds: set[str], head: Head) -> Needs:
+        """For a few outputs they are condensed, and are then like any other numbers."""
+        is_wide = head.output_layer["units"] > MOST_CONDENSED
+        is_plain = "image" in kinds and not config.preprocess.image_encoder
+        return cls(is_wide and bool(kinds & {*MEDIA}), is_plain and (is_wide or len(kinds) == 1))
+
+    @classmethod
+    def of(cls, preprocessor: Preprocessor) -> Needs:
+        media = [each for each in preprocessor.encoders if isinstance(each, ColumnEncoder)]
+        return cls(
+            any(not each.knows_the_target for each in media), any(e.shape[1:] for e in media)
+        )
 
 
 class Model(ABC):
@@ -37,7 +65,11 @@ class Model(ABC):
     """Its callbacks stay when `fit.epochs` is given."""
 
     @abstractmethod
-    def suits(self, config: Config, dataset: Dataset) -> bool: ...
+    def suits(self, config: Config, dataset: Dataset, needs: Needs) -> bool: ...
+
+    def validation_share(self, rows: int) -> float:
+        """Where it needs such rows."""
+        return DEFAULT_SHARE
 
     def output(self, config: Config, traits: Traits) -> Output:
         return Output(config.place("model"))

@@ -8,6 +8,8 @@ from nnrun.config import schema
 from nnrun.config.schema import Config, KerasSpec
 from nnrun.data.examples import Dataset
 from nnrun.encoders.arrays import ArrayEncoder
+from nnrun.encoders.base import Encoder
+from nnrun.models.base import Needs
 from nnrun.models.stack import Stack
 from nnrun.preprocess.prepared import Prepared
 from nnrun.preprocess.preprocessor import Preprocessor
@@ -19,8 +21,8 @@ _SMALLEST_POOLED_SIDE = 8
 class Convolutional(Stack):
     always_stops_early = True
 
-    def suits(self, config: Config, dataset: Dataset) -> bool:
-        return bool(dataset.pool.arrays)
+    def suits(self, config: Config, dataset: Dataset, needs: Needs) -> bool:
+        return bool(dataset.pool.arrays) or needs.has_pixels
 
     def complete(self, prepared: Prepared) -> Config:
         model = schema.Model.model_construct(layers=_layers(prepared.preprocessor))
@@ -39,7 +41,7 @@ class Convolutional(Stack):
 def _layers(preprocessor: Preprocessor) -> list[KerasSpec]:
     """Several inputs get a branch each, and those that are flat join them as they are."""
     ending = [{"type": "Dense", "units": 128, "activation": "relu"}, preprocessor.head.output_layer]
-    if len(encoders := preprocessor.arrays) == 1:
+    if len(encoders := preprocessor.encoders) == 1:
         return _convolutions(encoders[0]) + ending
     layers: list[KerasSpec] = []
     ends: list[str] = []
@@ -52,14 +54,14 @@ def _layers(preprocessor: Preprocessor) -> list[KerasSpec]:
     return [*layers, {"type": "Concatenate", "inputs": ends}, *ending]
 
 
-def _convolutions(encoder: ArrayEncoder) -> list[KerasSpec]:
+def _convolutions(encoder: Encoder) -> list[KerasSpec]:
     """Convolution and pooling until the map is small, over one, two or three axes.
 
     There is no batch norm, whose running averages lag badly on a folder of a hundred images.
     """
     shape = encoder.shape
     layers: list[KerasSpec] = []
-    if encoder.takes_images and len(shape) == 2:
+    if isinstance(encoder, ArrayEncoder) and encoder.takes_images and len(shape) == 2:
         shape = (*shape, 1)
         layers.append({"type": "Reshape", "target_shape": list(shape)})
     axes, side = min(len(shape) - 1, 3), max(shape[:-1])

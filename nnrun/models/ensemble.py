@@ -16,7 +16,7 @@ from nnrun.config.schema import Config, Fit
 from nnrun.data.examples import Dataset
 from nnrun.engine.jobs import EnsembleDesign, TrainJob
 from nnrun.errors import refusal
-from nnrun.models.base import Blueprint, Model
+from nnrun.models.base import Blueprint, Model, Needs
 from nnrun.models.linear_start import Sample, linear_start, small_forest
 from nnrun.outliers import is_wild
 from nnrun.preprocess.prepared import Prepared
@@ -38,8 +38,8 @@ _STEP_GAIN = 25
 class Ensemble(Model):
     validates_itself = marks_filled = studies_the_target = always_stops_early = True
 
-    def suits(self, config: Config, dataset: Dataset) -> bool:
-        return all(array.ndim == 2 for array in dataset.pool.arrays.values())
+    def suits(self, config: Config, dataset: Dataset, needs: Needs) -> bool:
+        return needs == Needs() and all(array.ndim == 2 for array in dataset.pool.arrays.values())
 
     def defaults(self, prepared: Prepared) -> dict[str, Any]:
         return _settings(len(prepared.split.train), prepared.config.fit)

@@ -48,6 +48,8 @@ def linear_start(
     head, (x, y, truth, folds) = prepared.preprocessor.head, sample
     if y.shape[1] != head.output_layer["units"] or x.shape[1] > _MOST_INPUTS or len(x) < 4:
         return None
+    if head.IS_DISCRETE and not head.labels:
+        return None
     bounds, unbounded = usual.clip(-_UNBOUNDED, _UNBOUNDED), np.array([-_UNBOUNDED, _UNBOUNDED])
     if clamp := _time_clamp(prepared, sample):
         bounds[:, clamp[0]] = unbounded

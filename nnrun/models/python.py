@@ -6,14 +6,14 @@ from nnrun.config.schema import Config
 from nnrun.data.examples import Dataset
 from nnrun.engine.jobs import PythonDesign, Sketch, Traits
 from nnrun.heads.base import Output
-from nnrun.models.base import Blueprint
+from nnrun.models.base import Blueprint, Needs
 from nnrun.models.stack import Stack
 from nnrun.preprocess.prepared import Prepared
 from nnrun.runs.decisions import Decisions
 
 
 class Python(Stack):
-    def suits(self, config: Config, dataset: Dataset) -> bool:
+    def suits(self, config: Config, dataset: Dataset, needs: Needs) -> bool:
         return bool(config.model and config.model.python)
 
     def output(self, config: Config, traits: Traits) -> Output:

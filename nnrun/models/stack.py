@@ -13,13 +13,13 @@ from nnrun.data.examples import Dataset
 from nnrun.engine.jobs import TAKE_RAW_VALUES, Design, Sketch, StackDesign, Traits
 from nnrun.errors import Problems, refusal
 from nnrun.heads.base import Output
-from nnrun.models.base import Blueprint, Model
+from nnrun.models.base import Blueprint, Model, Needs
 from nnrun.preprocess.prepared import Prepared
 from nnrun.runs.decisions import Decisions
 
 
 class Stack(Model):
-    def suits(self, config: Config, dataset: Dataset) -> bool:
+    def suits(self, config: Config, dataset: Dataset, needs: Needs) -> bool:
         return bool(_layers(config))
 
     def output(self, config: Config, traits: Traits) -> Output:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from nnrun.runs.record import DataSummary
 from nnrun.tables.columns import ColumnType, infer_type
 from nnrun.tables.names import fold
 from nnrun.tables.raw import RawTable
-from nnrun.tables.selection import choose_features, find_leaks
+from nnrun.tables.selection import choose_features, find_leaks, named_type
 
 _SCALED = ("number", "date", "duration")
 
@@ -27,6 +28,9 @@ class Columns:
     left_out: dict[str, str] = field(default_factory=dict)
     """The columns that nnrun chose to leave out, as opposed to the config, with reasons."""
     notes: list[str] = field(default_factory=list)
+    facts: list[str] = field(default_factory=list)
+    doubtful: list[str] = field(default_factory=list)
+    """The text that nobody has asked for."""
 
 
 def choose_columns(
@@ -37,9 +41,11 @@ def choose_columns(
         return Columns({}, list(dataset.ids))
     if isinstance(config.dataset, Table):
         targets = dict(zip(head.names, truth.reshape(len(truth), -1).T, strict=False))
-        columns = _choose(config, config.dataset, table, targets, are_labels=head.IS_DISCRETE)
+        columns = _choose(config, config.dataset, dataset, table, targets, head.IS_DISCRETE)
     else:
-        kinds = getattr(config.dataset, "columns", {})
+        kinds: Any = getattr(
+            config.dataset, "columns", dict.fromkeys(dataset.photo_columns, "image")
+        )
         names = [name for name in table.names if name not in dataset.targets]
         _require_features(config, "dataset.columns", list(kinds), names)
         types = {name: ColumnType(kinds.get(name, "number")) for name in names}
@@ -75,17 +81,26 @@ def _kept(leaks: dict[str, str]) -> list[str]:
 
 
 def _choose(
-    config: Config, source: Table, table: RawTable, targets: dict[str, np.ndarray], are_labels: bool
+    config: Config,
+    source: Table,
+    dataset: Dataset,
+    table: RawTable,
+    targets: dict[str, np.ndarray],
+    are_labels: bool,
 ) -> Columns:
     ids = table.require(source.id or [])
     kinds = dict(zip(table.require(source.columns), source.columns.values(), strict=True))
-    ignored = table.require(source.ignore)
+    ignored, has_photos = table.require(source.ignore), dataset.photo_columns.__contains__
     if source.features:
         types, problems = {}, Problems()
         for name in table.require(source.features):
             with problems.gathering():
                 if name not in ignored:
-                    types[name] = infer_type(table, name, kinds.get(name))
+                    types[name] = (
+                        infer_type(table, name, kinds[name])
+                        if name in kinds
+                        else named_type(table, name, has_photos)
+                    )
         problems.raise_any()
         columns = Columns(types, ids, notes=_kept(find_leaks(table, types, targets, are_labels)))
     else:
@@ -95,11 +110,18 @@ def _choose(
         # The time of a series is an input even where it merely counts the rows.
         if (time := table.find(config.split.time or "")) in candidates and time not in kinds:
             kinds[time] = infer_type(table, time).kind
-        chosen = choose_features(table, candidates, targets, are_labels, kinds)
+        chosen = choose_features(table, candidates, targets, are_labels, kinds, has_photos)
         if source.id is None:
             ids = [name for name, why in chosen.left_out.items() if why.kind == "id"]
         left_out = {name: why.reason for name, why in chosen.left_out.items()}
-        columns = Columns(chosen.types, ids, left_out, _kept(chosen.kept_leaks))
+        wired = {
+            name
+            for layer in (config.model and config.model.layers) or ()
+            for name in layer.get("inputs", ())
+        }
+        texts = [name for name, each in chosen.types.items() if each.kind == "text"]
+        doubtful = [name for name in texts if name not in {*kinds, *wired}]
+        columns = Columns(chosen.types, ids, left_out, _kept(chosen.kept_leaks), [], doubtful)
     if not columns.types:
         reasons = "".join(f"\n{name}: {why}" for name, why in columns.left_out.items())
         raise refusal(

@@ -11,10 +11,11 @@ from pydantic import BaseModel, ConfigDict
 from nnrun.data.examples import Examples
 from nnrun.encoders import AnyEncoder
 from nnrun.encoders.arrays import ArrayEncoder
-from nnrun.encoders.base import Encoded, Flags
+from nnrun.encoders.base import ColumnEncoder, Encoded, Flags
 from nnrun.errors import refusal
 from nnrun.heads import AnyHead
 from nnrun.inputs import Inputs
+from nnrun.pretrained.encoder import Pretrained
 from nnrun.tables.columns import ColumnType
 from nnrun.tables.raw import RawTable, ReadOptions
 
@@ -48,6 +49,26 @@ class Preprocessor(BaseModel):
         """Its encoder, if an image is all that a row is."""
         only = self.arrays if len(self.encoders) == 1 else []
         return next((each for each in only if each.takes_images), None)
+
+    @property
+    def media(self) -> dict[str, str]:
+        """The text and image columns, with their kinds."""
+        return {each.column: each.KIND for each in self.encoders if isinstance(each, ColumnEncoder)}
+
+    @property
+    def photo_column(self) -> str | None:
+        """If a photo is all that a row is."""
+        return (
+            next((name for name, kind in self.media.items() if kind == "image"), None)
+            if len(self.encoders) == 1
+            else None
+        )
+
+    @property
+    def models(self) -> dict[str, Pretrained]:
+        """The pretrained ones, by their keys in the config."""
+        named = (each for each in self.encoders if isinstance(each, ColumnEncoder))
+        return {f"{each.KIND}_encoder": each.pretrained for each in named if each.pretrained}
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:

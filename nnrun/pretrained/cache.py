@@ -15,7 +15,7 @@ _KEYS_AT_ONCE = 500
 
 
 def stored(keys: Sequence[bytes]) -> dict[bytes, np.ndarray]:
-    found = {}
+    found: dict[bytes, np.ndarray] = {}
     with suppress(OSError, sqlite3.Error), _opened() as database:
         for start in range(0, len(keys), _KEYS_AT_ONCE):
             some = keys[start : start + _KEYS_AT_ONCE]

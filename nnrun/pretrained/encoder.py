@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from nnrun.errors import RunError, refusal
 from nnrun.files import replacing
@@ -44,7 +43,8 @@ class Pretrained:
     @cached_property
     def folder(self) -> Path:
         """Its converted files."""
-        if not (hub.is_hub_name(self.name) and self._converted.is_dir()):
+        is_folder = not hub.is_hub_name(self.name) and Path(self.name).is_dir()
+        if is_folder or not self._converted.is_dir():
             files = hub.find(self.name, self.revision, self.name)
             if files.checksum() != self.checksum:
                 message = "These are not the weights that the run was trained with."
@@ -55,6 +55,21 @@ class Pretrained:
     @cached_property
     def recipe(self) -> Recipe:
         return Recipe(**json.loads((self.folder / RECIPE).read_bytes()))
+
+    @property
+    def label(self) -> str:
+        return Path(self.name).name
+
+    def describe(self) -> dict[str, Any]:
+        """For an export, which has the converted files."""
+        size, pooled = self.recipe.size, "first token" if self.recipe.pooling == "first" else "mean"
+        steps = (
+            f"Tokenise with {TOKENIZER}, cut to {size} tokens, run {GRAPH}, take the {pooled}"
+            if self.recipe.medium == "text"
+            else f"Resize bilinearly to {size}x{size} in RGB from 0 to 255, run {GRAPH}"
+        )
+        files = f"{self.recipe.medium}_encoder"
+        return {"model": self.label, "files": files, "steps": f"{steps}, and scale to length 1."}
 
     def of_texts(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """Their vectors, and which were longer than it reads."""
@@ -115,7 +130,9 @@ class Pretrained:
             if not self._converted.is_dir():  # or another process was quicker
                 raise RunError(f"{error} NNRUN_CACHE names the folder.") from error
         except Exception as error:  # the libraries that read these files share no base class
-            message = f"{self.name} is damaged, or a variant that nnrun cannot run ({error!r:.120})."
+            message = (
+                f"{self.name} is damaged, or a variant that nnrun cannot run ({error!r:.120})."
+            )
             raise refusal(place, f"{message} Fetch it again, or choose another.") from error
 
     def _run(self, offered: dict[str, np.ndarray]) -> np.ndarray:
@@ -132,11 +149,15 @@ class Pretrained:
         """Each of length 1. Only what the cache lacks is embedded, and saved as it is done."""
         salt = self._converted.name.encode()
         keys = [hashlib.blake2b(each, digest_size=20, key=salt).digest() for each in contents]
-        known, fresh = cache.stored(keys), {}
+        known, fresh = cache.stored(keys), dict[bytes, np.ndarray]()
         if wanted := [*{key: row for row, key in enumerate(keys) if key not in known}.values()]:
+            from tqdm import tqdm
+
             _session(self.folder)
             pool, work = ThreadPoolExecutor(available_cores()), batches(wanted)
-            bar = tqdm(desc=f"Embedding {noun}", total=len(wanted), delay=2, leave=False, disable=None)
+            bar = tqdm(
+                desc=f"Embedding {noun}", total=len(wanted), delay=2, leave=False, disable=None
+            )
             try:
                 for rows, vectors in zip(work, pool.map(embed, work), strict=True):
                     vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)

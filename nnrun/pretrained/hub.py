@@ -36,28 +36,38 @@ def find(name: str, revision: str | None, place: str) -> Files:
     if not is_hub_name(name):
         if not (files := _files_in(Path(name), None)):
             wanted = f"config.json, and {' or '.join(WEIGHTS)}"
-            message = f"{name} is no folder with {wanted}. Give one, or a hub name like owner/model."
+            message = (
+                f"{name} is no folder with {wanted}. Give one, or a hub name like owner/model."
+            )
             raise refusal(place, message)
         return files
     from huggingface_hub import hf_hub_download
 
     with suppress(OSError, ValueError):
         config = hf_hub_download(name, SETTINGS[0], revision=revision, local_files_only=True)
-        if files := _files_in(folder := Path(config).parent, folder.name):
+        files = _files_in(folder := Path(config).parent, folder.name)
+        # Another program may have fetched the weights of a text model alone.
+        if files and (
+            (folder / SETTINGS[1]).is_file() or b"vocab_size" not in Path(config).read_bytes()
+        ):
             return files
     return _download(name, revision, place)
 
 
 def _files_in(folder: Path, revision: str | None) -> Files | None:
     weights = next(filter(Path.is_file, (folder / name for name in WEIGHTS)), None)
-    return Files(folder, weights, revision) if weights and (folder / SETTINGS[0]).is_file() else None
+    return (
+        Files(folder, weights, revision) if weights and (folder / SETTINGS[0]).is_file() else None
+    )
 
 
 def _download(name: str, revision: str | None, place: str) -> Files:
     from huggingface_hub import HfApi, hf_hub_download
 
     try:
-        offered = {each.rfilename for each in HfApi().model_info(name, revision=revision).siblings or ()}
+        offered = {
+            each.rfilename for each in HfApi().model_info(name, revision=revision).siblings or ()
+        }
         if not (SETTINGS[0] in offered and (weights := [w for w in WEIGHTS if w in offered])):
             message = f"{name} has no weights in safetensors or ONNX, the only forms that are safe."
             raise refusal(place, f"{message} Choose another model.")

@@ -22,7 +22,9 @@ _NORM_EPSILON = 1e-5
 def dinov2(graph: Graph, config: dict[str, Any], side: int) -> bytes:
     """The class token, and beside it the mean of the patches."""
     weights, patch, epsilon = graph.weights, config["patch_size"], config["layer_norm_eps"]
-    kernel, bias = (weights[f"embeddings.patch_embeddings.projection.{p}"] for p in ("weight", "bias"))
+    kernel, bias = (
+        weights[f"embeddings.patch_embeddings.projection.{p}"] for p in ("weight", "bias")
+    )
     flow = graph("Conv", _standardised(graph), kernel, bias, strides=[patch] * 2)
     flow = graph("Transpose", graph("Reshape", flow, [0, 0, -1]), perm=[0, 2, 1])
     positions = weights["embeddings.position_embeddings"][0]
@@ -41,7 +43,9 @@ def dinov2(graph: Graph, config: dict[str, Any], side: int) -> bytes:
         flow = graph("Add", flow, graph("Mul", change, weights[f"{layer}.layer_scale2.lambda1"]))
     flow = graph.layer_norm(flow, "layernorm", epsilon)
     patches = graph("ReduceMean", graph("Slice", flow, [1], [len(offsets)], [1]), [1], keepdims=0)
-    return _finished(graph, side, graph("Concat", graph("Gather", flow, 0, axis=1), patches, axis=1))
+    return _finished(
+        graph, side, graph("Concat", graph("Gather", flow, 0, axis=1), patches, axis=1)
+    )
 
 
 def resnet(graph: Graph, config: dict[str, Any], side: int) -> bytes:
@@ -78,7 +82,9 @@ def _blocks(weights: dict[str, np.ndarray]) -> Iterator[tuple[str, int]]:
 
 
 def _timm_name(name: str) -> str:
-    pattern = r"(?:embedder\.embedder|encoder\.stages\.(\d)\.layers\.(\d+)\.(?:layer\.(\d)|shortcut))"
+    pattern = (
+        r"(?:embedder\.embedder|encoder\.stages\.(\d)\.layers\.(\d+)\.(?:layer\.(\d)|shortcut))"
+    )
     if not (found := re.fullmatch(rf"{pattern}\.(convolution|normalization)\.(\w+)", name)):
         return name
     stage, block, layer, kind, part = found.groups()

@@ -94,12 +94,28 @@ class Plot(BaseModel):
     png: bytes = Field(b"", exclude=True, repr=False)
 
 
+class Shown(BaseModel):
+    """A cell of text, or the name of a photo with a small copy of it."""
+
+    column: str
+    text: str
+    jpeg: str = Field(default="", pattern=r"^[\w+/=]*$")
+
+
+class Mistake(BaseModel):
+    row: int
+    truth: str
+    predicted: str
+    inputs: list[Shown]
+
+
 class Analysis(BaseModel):
     verdict: Verdict | None = None
     reading: Reading | None = None
     classes: list[ClassScores] = []
     threshold: Threshold | None = None
     importance: Importance | None = None
+    mistakes: list[Mistake] = []
     plots: list[Plot] = []
 
     def save(self, run: Path) -> None:

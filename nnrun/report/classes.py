@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from nnrun.report.analysis import ClassScores, Threshold
 from nnrun.report.evidence import Scored
+from nnrun.scoring.labels import halves
 
 # Short enough to type, and finer at the ends, where a rare class needs it.
 THRESHOLDS = np.concatenate([np.arange(1, 10), np.arange(10, 991, 10), np.arange(991, 1000)]) / 1000
@@ -17,6 +20,15 @@ def class_scores(scored: Scored, labels: list[str]) -> list[ClassScores]:
         np.bincount(codes, minlength=len(labels)).tolist()
         for codes in (truth[truth >= 0], chosen, chosen[chosen == truth])
     )
+    return _scores(labels, counts)
+
+
+def label_scores(scored: Scored, labels: list[str]) -> list[ClassScores]:
+    is_so, chosen = scored.truth > 0, halves(scored.predicted)[1]
+    return _scores(labels, (each.sum(axis=0).tolist() for each in (is_so, chosen, is_so & chosen)))
+
+
+def _scores(labels: list[str], counts: Iterable[list[int]]) -> list[ClassScores]:
     return [
         ClassScores(
             label=label,

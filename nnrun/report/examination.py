@@ -14,6 +14,7 @@ from nnrun.report.analysis import Analysis, Plot
 from nnrun.report.evidence import Sample, Scored
 from nnrun.report.findings import analyse
 from nnrun.report.importance import permutation_importance
+from nnrun.report.mistakes import worst_mistakes
 from nnrun.report.plots import images
 from nnrun.report.plots.columns import feature_plots, importance_plot
 from nnrun.report.plots.regions import regions_plot
@@ -89,7 +90,8 @@ def analyse_run(
     analysis = analyse(run, head, verdict, scored, parts.get("validation"))
     if name := _pictures(prepared):
         pictures = prepared.rows_of(scored.part).inputs[name]
-        analysis.plots += images.mistakes_plots(scored, pictures, head.labels)
+        analysis.plots += images.mistakes_plots(scored, pictures, head)
+    analysis.mistakes = worst_mistakes(prepared, scored)
 
     # These come last, since the network may still be on its way to ONNX.
     predict = Predictor(prepared.preprocessor, forward, record.values_per_row).predict_encoded

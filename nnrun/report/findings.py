@@ -32,6 +32,9 @@ def analyse(
         analysis.plots += regression_plots(scored, head.names)
     if scored and "classes" in head.PLOTS:
         _study_classes(analysis, head.labels, scored, validation)
+    if scored and "labels" in head.PLOTS:
+        analysis.classes = classes.label_scores(scored, [*record.data.classes])
+        analysis.plots.append(class_scores_plot(analysis.classes))
     return analysis
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnrun.data.relations import other_columns, with_test_rows
+from nnrun.data.relations import with_test_rows
 from nnrun.data.series import previous_rows
 from nnrun.data.times import times_of
 from nnrun.inputs import Inputs
@@ -35,7 +35,7 @@ def last_value(prepared: Prepared, rows: np.ndarray) -> list[Baseline]:
     times, truth = times_of(table, time), head.truth(table)
     if not len(rows):
         rows = len(dataset.pool) + np.flatnonzero(head.is_known(truth[len(dataset.pool) :]))
-    names = [name for name in other_columns(dataset) if name in table.names]
+    names = [name for name in dataset.other_columns if name in table.names]
     if (previous := previous_rows(table, names, times, [*truth.reshape(len(truth), -1).T])) is None:
         return []
     # The first row of a series has none, and gets the last of the training rows.

@@ -59,6 +59,12 @@ class DataSummary(BaseModel):
     warnings: list[Note] = []
     """The notes and leaks that bear on whether a score can be trusted."""
 
+    @property
+    def subject(self) -> str:
+        """Such as `3 classes`."""
+        noun = "labels" if self.task == "multilabel" else "classes"
+        return f"{len(self.classes):,} {noun}" if self.classes else self.task
+
 
 class LayerSummary(BaseModel):
     name: str

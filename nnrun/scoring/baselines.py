@@ -18,7 +18,7 @@ TREES, LAST_VALUE = "boosted trees", "last value"
 _MOST_ROWS, _MOST_VALUES = 50_000, 16_000_000
 _COST_OF_A_CLASS = 8  # in inputs: a softmax is dearer than a product
 _MULTIPLICATIONS = 4e9  # for all forward passes together, which bounds the time of a fit
-_FEWEST_STEPS, _MOST_STEPS = 20, 200
+_FEWEST_STEPS, _MOST_STEPS, _STEPS_FOR_A_PASS = 20, 200, 4
 _WIDEST_SOLVED_EXACTLY = 1_200
 # Rows times inputs times trees, which bounds their time. A tree costs as much as this many rows.
 _TREE_WORK, _ROWS_FOR_A_TREE, _INPUTS_FOR_A_ROW = 1e9, 3_000, 10
@@ -37,8 +37,9 @@ def ridge_regression(
 ) -> Baseline:
     from sklearn.linear_model import Ridge
 
-    design = _Design(inputs, 0, seed)
-    solver = "auto" if min(design.values.shape) <= _WIDEST_SOLVED_EXACTLY else "lsqr"
+    design = _design(inputs, 0, seed)
+    is_small = min(design.values.shape) <= _WIDEST_SOLVED_EXACTLY and not design.is_sparse
+    solver = "auto" if is_small else "lsqr"
     model = Ridge(design.penalty, solver=solver, max_iter=design.steps(truth.shape[1]))
     known = truth[design.rows]
     center, spread = known.mean(axis=0), np.where(known.std(axis=0) > 0, known.std(axis=0), 1)
@@ -50,9 +51,9 @@ def ridge_regression(
 def logistic_regression(
     inputs: np.ndarray, truth: np.ndarray, classes: int, held_out: np.ndarray, seed: int
 ) -> Baseline:
-    from sklearn.linear_model import LogisticRegression
+    from sklearn.linear_model import LogisticRegression, SGDClassifier
 
-    design = _Design(inputs, classes, seed)
+    design = _design(inputs, classes, seed)
     seen, predicted = np.unique(truth[design.rows]), np.zeros((len(held_out), classes), np.float32)
     # One sigmoid does the work of two softmax outputs, which would share its penalty.
     strength = (2 if len(seen) == 2 else 1) / design.penalty
@@ -60,6 +61,11 @@ def logistic_regression(
         predicted[:, seen] = 1
     else:
         model = LogisticRegression(C=strength, max_iter=design.steps(classes))
+        if design.is_sparse:  # a few passes get as far as a hundred steps would
+            passes = design.steps(classes) // _STEPS_FOR_A_PASS
+            model = SGDClassifier(
+                "log_loss", alpha=0.03 / len(design.rows), max_iter=passes, random_state=seed
+            )
         design.fit(model, truth[design.rows])
         predicted[:, seen] = design.answers(model.predict_proba, held_out)
     return design.baseline("logistic", predicted)
@@ -108,6 +114,8 @@ def boosted_trees(
 class _Design:
     """A bounded sample of the rows, standardised. The penalty follows from the width."""
 
+    is_sparse = False
+
     def __init__(self, inputs: np.ndarray, classes: int, seed: int) -> None:
         affordable = _MOST_VALUES // (inputs[0].size + _COST_OF_A_CLASS * classes)
         self.rows = np.sort(
@@ -144,6 +152,34 @@ class _Design:
         fitted_on = "the" if used == rows else f"{used:,} of the {rows:,}"
         description = f"The linear model is a {kind} regression on the network's inputs, "
         return Baseline(LINEAR, predicted, f"{description}fitted on {fitted_on} training rows.")
+
+
+class _SparseDesign(_Design):
+    """Long rows that are mostly zeros, as those of text are, at the scale that they have."""
+
+    is_sparse = True
+
+    def __init__(self, inputs: np.ndarray, filled: int, seed: int) -> None:
+        self.rows = np.sort(
+            sample_positions(len(inputs), min(_MOST_ROWS, _MOST_VALUES // filled), seed)
+        )
+        self._all_rows, self.values, self.penalty = len(inputs), _sparse(inputs, self.rows), 1.0
+
+    def answers(self, predict: Callable[[np.ndarray], Any], inputs: np.ndarray) -> np.ndarray:
+        return predict(_sparse(inputs, np.arange(len(inputs))))
+
+
+def _sparse(inputs: np.ndarray, rows: np.ndarray) -> Any:
+    from scipy.sparse import csr_array, vstack
+
+    batches = np.array_split(rows, 1 + len(rows) // rows_per_batch(inputs.shape[1]))
+    return vstack([csr_array(inputs[each].astype(np.float32)) for each in batches], "csr")
+
+
+def _design(inputs: np.ndarray, classes: int, seed: int) -> _Design:
+    filled = 1 + int(np.count_nonzero(head := inputs[:100])) // len(head)
+    is_sparse = inputs.ndim == 2 and inputs.shape[1] > max(_WIDEST_SOLVED_EXACTLY, 3 * filled)
+    return _SparseDesign(inputs, filled, seed) if is_sparse else _Design(inputs, classes, seed)
 
 
 def out_of_fold(

@@ -7,8 +7,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
+
+from nnrun.scoring.labels import LABEL_SCORES
 
 Scores = dict[str, float]
 
@@ -56,6 +59,10 @@ def _r2(truth: np.ndarray, predicted: np.ndarray) -> float:
     return float(np.mean(1 - np.square(truth - predicted).mean(axis=0) / variance))
 
 
+def _mean(by_row: Callable[..., np.ndarray], truth: np.ndarray, predicted: np.ndarray) -> float:
+    return float(by_row(truth, predicted).mean())
+
+
 Scorer = Callable[[np.ndarray, np.ndarray], float]
 
 SCORERS: dict[str, Scorer] = {
@@ -69,12 +76,14 @@ SCORERS: dict[str, Scorer] = {
     "rmse": lambda truth, given: math.sqrt(np.square(truth - given).mean()),
     "mae": lambda truth, given: float(np.abs(truth - given).mean()),
     "r2": _r2,
+    **{name: partial(_mean, by_row) for name, by_row in LABEL_SCORES.items()},
 }
-HIGHER_IS_BETTER = ("accuracy", "f1", "auc", "r2")
+HIGHER_IS_BETTER = ("accuracy", "f1", "auc", "r2", "micro_f1", "macro_f1", "exact_match")
 # For the scores that are means over rows, each row's own.
 ROW_SCORES: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
     "accuracy": lambda truth, given: (given.argmax(axis=1) == truth).astype(np.float64),
     "log_loss": row_log_loss,
     "mse": lambda truth, given: np.square(truth - given).mean(axis=1),
     "mae": lambda truth, given: np.abs(truth - given).mean(axis=1),
+    **{name: LABEL_SCORES[name] for name in ("label_loss", "exact_match")},
 }

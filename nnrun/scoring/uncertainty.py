@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nnrun.scoring.labels import LABEL_SCORES
 from nnrun.scoring.metrics import ROW_SCORES, SCORERS
 from nnrun.seeds import Stream, generator
 
@@ -55,6 +56,7 @@ def _unexplained_values(truth: np.ndarray, given: np.ndarray) -> np.ndarray:
 
 _ROW_VALUES: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
     **ROW_SCORES,
+    **LABEL_SCORES,
     "auc": _auc_values,
     "f1": _macro_f1_values,
     "rmse": ROW_SCORES["mse"],

@@ -18,10 +18,12 @@ from starlette.requests import ClientDisconnect
 
 from nnrun import limits
 from nnrun.data.examples import Examples
+from nnrun.data.photos import Photos
+from nnrun.data.pixels import Upload
 from nnrun.errors import InputError, RunError, refusal
 from nnrun.inference.predict import dumps
 from nnrun.inference.predictor import Predictor
-from nnrun.inference.sources import given_examples, uploaded_examples
+from nnrun.inference.sources import given_examples, photo_examples
 from nnrun.preprocess.preprocessor import Preprocessor
 from nnrun.server.openapi import predict_operation
 from nnrun.tables.writing import write_tables
@@ -47,10 +49,10 @@ def create_app(predictor: Predictor, name: str) -> FastAPI:
             return Response(status_code=503)
         read: Callable[[], Examples | None]
         if request.headers.get("content-type", "").startswith("multipart/"):
-            read = partial(uploaded_examples, preprocessor, await _uploads(request, body))
+            read = partial(_form_examples, preprocessor, *await _form(request, body))
         else:
-            read = partial(_json_examples, preprocessor, body)
-        if len(body) <= _INLINE_BYTES:
+            read = partial(_json_examples, preprocessor, body, Photos())
+        if len(body) <= _INLINE_BYTES and not preprocessor.models:
             return _answer(predictor, read)
         return await run_in_threadpool(_answer, predictor, read)
 
@@ -94,16 +96,52 @@ async def _bounded_body(request: Request) -> bytes:
     raise _too_large(f"{limits.REQUEST_BYTES // 10**6} MB")
 
 
-async def _uploads(request: Request, body: bytes) -> list[tuple[str, bytes]]:
+async def _form(request: Request, body: bytes) -> tuple[dict[str, str], list[tuple[str, Upload]]]:
+    """Its plain fields, and its files with the field of each."""
+
     async def receive() -> dict[str, Any]:
         return {"type": "http.request", "body": body}
 
-    async with Request(request.scope, receive).form(max_files=limits.REQUEST_ROWS) as form:
-        files = (item for _, item in form.multi_items() if isinstance(item, UploadFile))
-        return [(file.filename or "upload", await file.read()) for file in files]
+    bounds = {"max_files": limits.REQUEST_ROWS, "max_part_size": limits.REQUEST_BYTES}
+    async with Request(request.scope, receive).form(**bounds) as form:
+        files = [
+            (key, Upload(item.filename or "upload", await item.read()))
+            for key, item in form.multi_items()
+            if isinstance(item, UploadFile)
+        ]
+        return {key: item for key, item in form.items() if isinstance(item, str)}, files
 
 
-def _json_examples(preprocessor: Preprocessor, body: bytes) -> Examples | None:
+def _form_examples(
+    preprocessor: Preprocessor, fields: dict[str, str], files: list[tuple[str, Upload]]
+) -> Examples | None:
+    """Lone photos; or `rows` that name the attached files; or the fields as one row."""
+    names, uploads = [each.name for _, each in files], [each for _, each in files]
+    if not (preprocessor.image or "image" in preprocessor.media.values()):
+        raise refusal("body", "This model takes a JSON list of rows, not files.")
+    has_rows = "rows" in fields and "rows" not in preprocessor.required
+    if preprocessor.image or (preprocessor.photo_column and not has_rows):
+        if not files:
+            raise refusal("body", "Attach at least one image file.")
+        return photo_examples(preprocessor, names, uploads)
+    cells, photos = Photos.of(names, uploads)
+    keys = names if has_rows else [key for key, _ in files]
+    if len({*keys}) < len(keys):
+        twice = max(keys, key=keys.count)
+        raise refusal(
+            "body",
+            f'Two files go by "{twice}". Give each its own name, and list several rows in `rows`.',
+        )
+    if has_rows:
+        return _json_examples(preprocessor, fields["rows"], photos)
+    return given_examples(
+        preprocessor, [fields | dict(zip(keys, cells, strict=True))], "body", photos
+    )
+
+
+def _json_examples(
+    preprocessor: Preprocessor, body: bytes | str, photos: Photos
+) -> Examples | None:
     try:
         rows = json.loads(body)
     except (ValueError, RecursionError) as error:
@@ -112,7 +150,7 @@ def _json_examples(preprocessor: Preprocessor, body: bytes) -> Examples | None:
         raise refusal("body", "Send a JSON list of rows, also for one row: [{...}].")
     if len(rows) > limits.REQUEST_ROWS:
         raise _too_large(f"{limits.REQUEST_ROWS:,} rows")
-    return given_examples(preprocessor, rows, "body") if rows else None
+    return given_examples(preprocessor, rows, "body", photos) if rows else None
 
 
 def _answer(predictor: Predictor, read: Callable[[], Examples | None]) -> Response:

@@ -35,6 +35,12 @@ def _array(shape: tuple[int, ...]) -> Schema:
 
 
 def _request(preprocessor: Preprocessor) -> Schema:
+    files = _list_of({"type": "string", "format": "binary"})
+    form: Schema = {"type": "object", "properties": {"files": files}, "required": ["files"]}
+    if "image" in preprocessor.media.values():
+        rows = {"type": "string", "contentMediaType": "application/json"}
+        form["properties"]["rows"] = rows | {"contentSchema": _list_of(_row(preprocessor))}
+        return {"multipart/form-data": {"schema": form}}
     if not preprocessor.arrays:
         return {"application/json": {"schema": _list_of(_row(preprocessor))}}
     arrays = {name: _array(shape) for name, shape in preprocessor.shapes.items()}
@@ -42,8 +48,6 @@ def _request(preprocessor: Preprocessor) -> Schema:
     row = row if len(arrays) > 1 else arrays.popitem()[1]
     content: Schema = {"application/json": {"schema": _list_of(row)}}
     if preprocessor.image:
-        files = _list_of({"type": "string", "format": "binary"})
-        form = {"type": "object", "properties": {"files": files}, "required": ["files"]}
         content = {"multipart/form-data": {"schema": form}} | content
     return content
 

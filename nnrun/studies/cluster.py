@@ -18,7 +18,7 @@ from typing import Any, Self, TypeVar
 import distributed
 import yaml
 
-from nnrun.config.loading import dump_config, dump_yaml
+from nnrun.config.loading import ENCODER_KEYS, dump_config, dump_yaml
 from nnrun.data.examples import Dataset
 from nnrun.errors import InputError, RunError, refusal
 from nnrun.files import replacing
@@ -140,7 +140,7 @@ class Cluster:
             warnings.filterwarnings("ignore", "Sending large graph")
             if dataset not in self._datasets:
                 # A task, not `scatter`: the scheduler can make it again when its worker dies.
-                content = pickle.dumps(dataset)
+                content = pickle.dumps(dataset.packed())
                 self._datasets[dataset] = self._client.submit(pickle.loads, content, pure=False)
             task = self._client.submit(work, self._datasets[dataset], pure=False)
         self._tasks.add(task)
@@ -185,6 +185,7 @@ def _deliver(parcel: Parcel, trial: Trial, leftover: Path | None) -> Path:
 
 def _with_callers_paths(parcel: Parcel, trial: Trial, path: Path) -> str:
     resolved = yaml.safe_load(parcel.files[folder.CONFIG])
-    source = yaml.safe_load(dump_config(trial.config, path))["dataset"]
-    resolved["dataset"] |= {key: source[key] for key in ("path", "test_path") if key in source}
+    own = yaml.safe_load(dump_config(trial.config, path))
+    for section, keys in (("dataset", ("path", "test_path")), ("preprocess", ENCODER_KEYS)):
+        resolved[section] |= {key: own[section][key] for key in keys if key in own[section]}
     return dump_yaml(resolved)

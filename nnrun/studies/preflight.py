@@ -37,6 +37,7 @@ class Datasets:
 
     def of(self, config: Config) -> Dataset:
         beside = f"{config.split.group} {config.split.time} {config.fit.sample_weight}"
+        beside += f" {config.dataset.type == 'images' and bool(config.preprocess.image_encoder)}"
         unread = _COLUMN_CHOICES if config.dataset.type == "table" else set()
         reading = config.dataset.model_dump_json(exclude=unread) + beside
         if (whole := config.dataset.model_dump_json() + beside) not in self._checked:

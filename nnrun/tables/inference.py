@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable
 from decimal import Decimal
 from functools import partial
 from itertools import pairwise
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +26,7 @@ from nnrun.tables.numerals import (
     read_numeral,
     split_magnitude,
 )
-from nnrun.tables.parsing import ColumnType, cast_plain, parse_numbers
+from nnrun.tables.parsing import MEDIA, ColumnType, Kind, cast_plain, parse_numbers
 from nnrun.tables.raw import RawTable, sample_positions
 
 # Bad cells outside the sample are refused all the same, when the column is parsed.
@@ -42,6 +43,8 @@ def infer_type(table: RawTable, name: str, kind: str | None = None) -> ColumnTyp
     """The type of a column, of the given `kind` if any. Refuses cells that do not fit it."""
     if kind == "category":
         return _category_type(table, name)
+    if kind in (*MEDIA, "tags"):
+        return ColumnType(cast(Kind, kind))
     sample = _filled_sample(table, name)
     tally = _tally(sample, name)
     if kind is None:
@@ -98,7 +101,7 @@ def _tally(sample: RawTable, name: str) -> Tally:
     """The filled cells. Where Arrow vouches for all of them, a few stand for the rest."""
     text = sample.text(name)
     casts = (partial(cast_numerals, decimal="."), partial(cast_numerals, decimal=","), cast_dates)
-    is_plain = any(cast_plain(text, cast, sample.options) is not None for cast in casts)
+    is_plain = any(cast_plain(text, each, sample.options) is not None for each in casts)
     return _tally_text(text, sample, _PLAIN_CELLS_READ if is_plain else None)
 
 

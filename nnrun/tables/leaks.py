@@ -8,7 +8,7 @@ import numpy as np
 
 from nnrun.errors import Problems
 from nnrun.tables.columns import Categories, ColumnType, parse_column
-from nnrun.tables.parsing import AMOUNTS
+from nnrun.tables.parsing import AMOUNTS, MEDIA
 from nnrun.tables.raw import RawTable, sample_positions
 
 _SAMPLE_ROWS = 4_000
@@ -29,6 +29,7 @@ def find_leaks(
     """The typed columns that are likely leaks, or very close to one, each with a short reason."""
     if len(table) < _FEWEST_ROWS:
         return {}
+    types = {name: each for name, each in types.items() if each.kind not in MEDIA}
     picks = sample_positions(len(table), _SAMPLE_ROWS)
     sample = table.select(types).take(picks)
     features, problems = {}, Problems()
@@ -78,7 +79,7 @@ def column_values(table: RawTable, name: str, column_type: ColumnType) -> np.nda
 
 def _reveals(values: np.ndarray, kind: str, target: np.ndarray, classification: bool) -> bool:
     filled = np.isfinite(values)
-    if classification or kind == "category":
+    if classification or kind in ("category", "tags"):
         is_enough = filled.sum() >= max(_FEWEST_ROWS, len(values) / 2)
         return bool(is_enough and _is_recoding(values[filled], target[filled]))
     values, target = values[filled], target[filled]

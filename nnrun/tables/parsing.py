@@ -35,7 +35,8 @@ from nnrun.tables.numerals import (
 from nnrun.tables.raw import RawTable, ReadOptions
 from nnrun.wording import listed
 
-Kind = Literal["number", "category", "boolean", "date", "duration"]
+Kind = Literal["number", "category", "boolean", "date", "duration", "text", "tags", "image"]
+MEDIA = ("text", "image")  # each such column is an input of its own
 AMOUNTS = ("number", "duration")
 NUMERIC = (*AMOUNTS, "boolean", "date")  # the kinds that `parse_numbers` reads
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,7 +13,9 @@ from nnrun.errors import InputError, Problems
 from nnrun.tables.columns import ColumnType, infer_type, parse_categories, parse_numbers
 from nnrun.tables.gaps import is_gap
 from nnrun.tables.leaks import LEAK, column_values, find_leaks
+from nnrun.tables.media import form_of, names_photos
 from nnrun.tables.names import is_unnamed, name_words
+from nnrun.tables.parsing import BOOLEANS
 from nnrun.tables.raw import RawTable
 
 __all__ = ["Omission", "Selection", "candidate_type", "choose_features", "find_leaks", "infer_task"]
@@ -42,12 +44,17 @@ class Selection:
     """Likely leaks that were asked for or are all there is, and what is merely very close."""
 
 
+# Whether a column names photos that are there.
+HasPhotos = Callable[[str], bool]
+
+
 def choose_features(
     table: RawTable,
     candidates: Sequence[str],
     targets: Mapping[str, np.ndarray],
     classification: bool,
     kinds: Mapping[str, str],
+    has_photos: HasPhotos = lambda _: False,
 ) -> Selection:
     """Types the candidates on the training rows, and leaves out those that would not help.
 
@@ -62,6 +69,9 @@ def choose_features(
         with problems.gathering():
             if name in kinds:
                 types[name] = infer_type(table, name, kinds[name])
+                continue
+            if has_photos(name):
+                types[name] = ColumnType("image")
                 continue
             verdict = _judge(table, sample, name, is_only_candidate=len(candidates) == 1)
             if isinstance(verdict, Omission):
@@ -81,15 +91,16 @@ def choose_features(
     )
 
 
-def infer_task(table: RawTable, name: str, *others: str) -> Literal["classification", "regression"]:
+def infer_task(table: RawTable, name: str, *others: str) -> str:
     """Text, any two values, and whole numbers that look like codes are classes."""
     if others:
-        return "regression"
+        are_answers = all(_is_yes_or_no(table, each) for each in (name, *others))
+        return "multilabel" if are_answers else "regression"
     if _has_two_values(table.head(_SAMPLE_ROWS), name) and _has_two_values(table, name):
         return "classification"
     column_type = infer_type(table, name)
     if column_type.kind in ("category", "boolean"):
-        return "classification"
+        return "multilabel" if form_of(table, name) == "tags" else "classification"
     values = parse_numbers(table, name, column_type)
     levels, counts = np.unique(values[np.isfinite(values)], return_counts=True)
     if len(levels) <= 2:
@@ -103,6 +114,24 @@ def infer_task(table: RawTable, name: str, *others: str) -> Literal["classificat
     is_numbering = levels[0] in (-1, 0, 1) and levels[-1] - levels[0] <= len(levels)
     is_even = len(levels) <= 100 and counts.min() >= max(counts.max() / 2, 10)
     return "classification" if is_numbering and (len(levels) <= 10 or is_even) else "regression"
+
+
+def _is_yes_or_no(table: RawTable, name: str) -> bool:
+    tables = table.head(100), table
+    keys = (key for each in tables for key in parse_categories(each, name).keys)
+    return all(key in BOOLEANS or is_gap(key) for key in keys)
+
+
+def named_type(table: RawTable, name: str, has_photos: HasPhotos) -> ColumnType:
+    """Of a column that is asked for as a feature."""
+    if has_photos(name):
+        return ColumnType("image")
+    return _refined(table, name, infer_type(table, name))
+
+
+def _refined(table: RawTable, name: str, found: ColumnType) -> ColumnType:
+    form = form_of(table, name) if found.kind == "category" else None
+    return ColumnType("tags" if form == "tags" else "text") if form else found
 
 
 def _has_two_values(table: RawTable, name: str) -> bool:
@@ -120,7 +149,7 @@ def is_id_or_text(table: RawTable, name: str) -> bool:
         verdict = _judge(table, sample, name, is_only_candidate=False)
     except InputError:  # told later, with all else that is wrong
         return False
-    return isinstance(verdict, Omission) and verdict.kind in ("id", "text")
+    return verdict.kind in ("id", "text")
 
 
 def _is_named_id(table: RawTable, name: str) -> bool:
@@ -147,6 +176,8 @@ def _judge(
     if is_named_id and distinct > count / 2 and _repeats_little(table, sample, name):
         return Omission("id", "an id")
     if column_type.kind == "category":
+        if not is_named_id and (refined := _refined(table, name, column_type)) != column_type:
+            return refined
         is_varied = distinct > count / 2 if count >= _ENOUGH_ROWS else distinct == count >= 5
         if is_varied and _repeats_little(table, sample, name):
             return _unique_text(sample, name, is_unique=distinct > 0.95 * count)
@@ -176,9 +207,8 @@ def _repeats_little(table: RawTable, sample: RawTable, name: str) -> bool:
 
 
 def _unique_text(sample: RawTable, name: str, is_unique: bool) -> Omission:
-    labels = parse_categories(sample.head(200), name).labels
-    if sum(" " in label for label in labels) > len(labels) / 2:
-        return Omission("text", "free text")
+    if names_photos(sample, name):
+        return Omission("id", "photos that are not beside the table")
     if is_unique:
         return Omission("id", "a different code in nearly every row")
     return Omission("text", "text that seldom repeats")

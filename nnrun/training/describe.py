@@ -35,7 +35,7 @@ def describe_data(prepared: Prepared) -> DataSummary:
         for name, why in prepared.columns.left_out.items()
         if why.startswith(LEAK)
     ]
-    facts = head.facts()
+    facts = head.facts() + prepared.columns.facts
     if prepared.origin:
         facts.append(f"Starts from {prepared.origin.facts.run}, with its preprocessing.")
     return DataSummary(

@@ -11,7 +11,7 @@ from pathlib import Path
 from platform import python_version
 from typing import Any
 
-from nnrun.config.loading import settings_of
+from nnrun.config.loading import ENCODER_KEYS, settings_of
 from nnrun.config.schema import Config
 from nnrun.data.examples import fingerprint
 from nnrun.engine.client import Engine
@@ -68,6 +68,9 @@ def portable_settings(config: Config) -> dict[str, Any]:
         del settings["model"]
     for key in ("path", "test_path", "url"):
         settings["dataset"].pop(key, None)
+    for key in ENCODER_KEYS:
+        if (path := Path(settings["preprocess"].get(key, ""))).is_absolute():
+            settings["preprocess"][key] = path.name
     return settings
 
 

@@ -62,7 +62,8 @@ def _scale_target(origin: Origin) -> bool | None:
 
 def inherited(config: Config, dataset: Dataset, head: Head, origin: Origin) -> Preprocessor:
     preprocessor, source = origin.facts.preprocessor, config.dataset
-    if {*(theirs := [*preprocessor.shapes])} != {*config.input_names}:
+    is_by_column = isinstance(source, Table) and preprocessor.required
+    if not is_by_column and {*(theirs := [*preprocessor.shapes])} != {*config.input_names}:
         raise refusal(
             config.place("model.weights"),
             f"That run takes {listed(theirs)}, and this data gives {listed(config.input_names)}. "

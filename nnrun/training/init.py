@@ -1,4 +1,4 @@
-"""Writes a first config: drafted from a table, or copied from the examples."""
+"""Writes a first config: drafted from a table or from images, or copied from the examples."""
 
 from __future__ import annotations
 
@@ -9,21 +9,27 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, get_args
 
+import yaml
+
 from nnrun.config.draft import read_draft
-from nnrun.config.loading import relative_path, validate
-from nnrun.config.schema import ColumnKind, Split
+from nnrun.config.loading import ENCODER_KEYS, dump_config, relative_path, validate
+from nnrun.config.schema import ColumnKind, Config, Split
 from nnrun.config.yaml_text import NULLS
+from nnrun.data.images import parts_of
 from nnrun.data.loading import load_dataset
 from nnrun.errors import refusal, suggest
 from nnrun.files import replacing, write_text, writing
+from nnrun.preprocess.prepared import Prepared
+from nnrun.runs.record import DataSummary
 from nnrun.training.describe import describe_data
 from nnrun.training.prepare import prepare
-from nnrun.wording import listed
+from nnrun.training.suggested_encoders import suggestions
+from nnrun.wording import counted, listed
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel carries configs/ and data/ inside the package; a checkout has them beside it.
 _EXAMPLES = _PACKAGE / "examples" if (_PACKAGE / "examples").is_dir() else _PACKAGE.parent
-_REASONS_SHOWN = 12
+_REASONS_SHOWN, _MOST_MINUTES = 12, 20
 
 
 def example_names() -> list[str]:
@@ -55,63 +61,99 @@ def write_example(name: str, output: Path) -> list[Path]:
 def write_draft(data: Path, targets: list[str], output: Path, overrides: Mapping[str, Any]) -> str:
     """Write the choices that a config with only `path` and `target` would make, with reasons."""
     _require_new(output)
-    given = {"dataset.path": data, "dataset.target": targets}
+    given: dict[str, Any] = {"dataset.path": data, "dataset.target": targets}
+    if is_folder := not targets:
+        train, test = parts_of(data)
+        given = {"dataset.type": "images", "dataset.path": train, "dataset.test_path": test}
     draft = read_draft({}).with_overrides(given, "nnrun init").with_overrides(overrides)
     config = validate(draft)
-    prepared = prepare(config, load_dataset(config))
+    # Nothing is downloaded or embedded yet.
+    plain = config.changed("preprocess", **dict.fromkeys(ENCODER_KEYS))
+    prepared = prepare(plain, load_dataset(plain))
     summary = describe_data(prepared)
 
-    rows = sum(summary.rows.values())
-    kind = (
-        f"{len(summary.classes)} classes: {listed([*summary.classes])}" if summary.classes else ""
+    rows = counted(sum(summary.rows.values()), "image" if is_folder else "row")
+    kind = f"  {_comment(f'{summary.subject}: {listed([*summary.classes])}')}" * bool(
+        summary.classes
     )
     target = summary.targets if len(summary.targets) > 1 else summary.targets[0]
+    path = f"  path: {_yaml(relative_path(given['dataset.path'], output.parent))}"
     lines = [
-        _comment(f"Drafted from {data.name} ({rows:,} rows). Train it: nnrun train {output.name}"),
+        _comment(
+            f"Drafted from {data.resolve().name} ({rows}). Train it: nnrun train {output.name}"
+        ),
         *map(_comment, prepared.dataset.notes),
         "dataset:",
-        f"  path: {_yaml(relative_path(data, output.parent))}",
-        f"  target: {_yaml(target)}",
-        f"  task: {summary.task}  {_comment(kind) if kind else ''}".rstrip(),
     ]
+    if is_folder:
+        lines += ["  type: images", path + kind]
+    else:
+        lines += [path, f"  target: {_yaml(target)}", f"  task: {summary.task}{kind}"]
     extra = {key: value for key, value in draft.data.items() if key != "dataset"}
     if "name" not in overrides:
         del extra["name"]
     settings = {
-        k: v for k, v in draft.data["dataset"].items() if k not in ("path", "target", "task")
+        k: v
+        for k, v in draft.data["dataset"].items()
+        if k not in ("type", "path", "target", "task") and v is not None
     }
     ids, ignored = settings.pop("id", None), settings.pop("ignore", [])
     if "test_path" in settings:
         settings["test_path"] = relative_path(Path(settings["test_path"]), output.parent)
     lines += [f"  {key}: {_yaml(value)}" for key, value in settings.items()]
 
-    reasons = dict(summary.left_out)
-    if ids or summary.ids:
+    if not is_folder:
+        lines += _column_lines(summary, bool(ids), getattr(config.dataset, "ignore", ignored))
+    lines += _preprocess_lines(prepared, extra.pop("preprocess", {}), config, output.parent)
+    lines += [f"{key}: {_yaml(value)}" for key, value in extra.items()]
+    if "split" not in extra and not is_folder:
+        lines.append(_split_line(prepared.config.split, bool(prepared.dataset.test)))
+    lines.append("# Without `model`, nnrun chooses one that suits the data.")
+    write_text(output, text := "\n".join(lines) + "\n")
+    return text
+
+
+def _column_lines(summary: DataSummary, has_ids: bool, ignored: list[str]) -> list[str]:
+    reasons, lines = dict(summary.left_out), []
+    if has_ids or summary.ids:
         lines.append("  id:  # no features, but copied into predictions")
         lines += _items({name: reasons.pop(name, "") for name in summary.ids})
-    if reasons := dict.fromkeys(getattr(config.dataset, "ignore", ignored), "") | reasons:
+    if reasons := dict.fromkeys(ignored, "") | reasons:
         lines.append("  ignore:  # to use one after all, move it to `columns` with its type")
         lines += _items(reasons)
     lines.append("  # The other columns are the features. Correct a type: columns: {zip: category}")
     for column_kind in get_args(ColumnKind):
         if names := [column.name for column in summary.columns if column.kind == column_kind]:
             lines.append("  " + _comment(f"  {len(names)} {column_kind}: {listed(names)}"))
-    lines += [f"{key}: {_yaml(value)}" for key, value in extra.items()]
-    if "split" not in extra:
-        lines.append(_split_line(prepared.config.split))
-    lines.append("# Without `model`, an ensemble of small networks is trained.")
-    write_text(output, text := "\n".join(lines) + "\n")
-    return text
+    return lines
 
 
-def _split_line(split: Split) -> str:
+def _preprocess_lines(
+    prepared: Prepared, given: dict[str, Any], config: Config, folder: Path
+) -> list[str]:
+    resolved = yaml.safe_load(dump_config(config, folder))["preprocess"]
+    given |= {key: resolved.get(key) for key in ENCODER_KEYS if key in given}
+    lines = [f"  {key}: {_yaml(value)}" for key, value in given.items()]
+    for key, name, about, minutes in suggestions(prepared):
+        if key not in given:
+            is_slow = minutes > _MOST_MINUTES
+            cost = (
+                f"Better, but the first run takes about {minutes:,.0f} minutes"
+                if is_slow
+                else "Downloaded once"
+            )
+            lines += [f"  # {cost} ({about}).", f"  {'# ' * is_slow}{key}: {name}"]
+    return ["preprocess:", *lines] if lines else []
+
+
+def _split_line(split: Split, has_test: bool) -> str:
     if split.group:
         found, why = {"group": split.group}, "its rows share a target; `false` to learn from it"
     elif split.time:
         found, why = {"time": split.time}, "the rows are a series; `false` to shuffle them"
     else:
         found, why = {}, "for related rows add `group: COLUMN` or `time: COLUMN`"
-    return f"split: {_yaml({'test': 0.2} | found)}  # {why}"
+    return f"split: {_yaml(found if has_test else {'test': 0.2} | found)}  # {why}"
 
 
 def _require_new(output: Path) -> None:

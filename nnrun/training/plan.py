@@ -13,7 +13,7 @@ from nnrun.engine.jobs import FitPlan, Rows, Start, TrainJob
 from nnrun.errors import Problems, refusal
 from nnrun.heads.base import Head
 from nnrun.models import choose_model
-from nnrun.models.base import Model
+from nnrun.models.base import Model, Needs
 from nnrun.preprocess.prepared import Prepared
 from nnrun.runs.decisions import UNDECIDED, Decisions
 from nnrun.scoring.metrics import SCORERS
@@ -33,7 +33,8 @@ class Plan:
 
 
 def make_plan(prepared: Prepared, cores: int, earlier: Decisions = UNDECIDED) -> Plan:
-    model, head = choose_model(prepared.config, prepared.dataset), prepared.preprocessor.head
+    model = choose_model(prepared.config, prepared.dataset, Needs.of(prepared.preprocessor))
+    head = prepared.preprocessor.head
     config, train, problems = model.complete(prepared), prepared.parts["train"], Problems()
     is_begun = earlier.data is not None
     with problems.gathering():

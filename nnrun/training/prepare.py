@@ -21,14 +21,16 @@ from nnrun.errors import InputError, Problem, Problems, refusal
 from nnrun.heads import HEADS
 from nnrun.heads.base import Head, Output
 from nnrun.models import choose_model, readers
-from nnrun.models.base import Model
+from nnrun.models.base import MOST_CONDENSED, Model, Needs
 from nnrun.preprocess.choose_columns import Columns, choose_columns, recorded_columns
 from nnrun.preprocess.lesson import lesson_of
 from nnrun.preprocess.origin import Origin
 from nnrun.preprocess.prepared import Part, Prepared
 from nnrun.preprocess.preprocessor import Preprocessor
+from nnrun.preprocess.screening import screened
 from nnrun.runs.decisions import UNDECIDED, Decisions
 from nnrun.tables.columns import infer_type, parse_numbers
+from nnrun.tables.parsing import MEDIA
 from nnrun.tables.raw import RawTable
 from nnrun.tables.selection import infer_task
 from nnrun.training import inherit
@@ -46,7 +48,7 @@ def prepare(
     The network is built for the shapes of the inputs, but may want them, or the target, in
     another way. So it is tried with `probe`, and if need be the rows are prepared once more.
     """
-    model, origin = choose_model(config, dataset), Origin.of(config)
+    model, origin = choose_model(config, dataset, Needs()), Origin.of(config)
     if origin:
         config, dataset = inherit.with_task(config, dataset, origin)
     given = Split(**earlier.rows) if earlier.rows else split
@@ -78,6 +80,9 @@ def _prepare(
     origin: Origin | None,
     traits: Traits,
 ) -> Prepared:
+    again = partial(
+        _prepare, config, dataset, split=split, earlier=earlier, origin=origin, traits=traits
+    )
     output = model.output(config, traits)
     config, dataset, task = _with_task(config, dataset, output)
     if earlier.data:
@@ -133,6 +138,14 @@ def _prepare(
             config, training, columns.types, count, model.marks_filled, dataset.derivation
         )
         if not earlier.data:
+            is_narrow = head.output_layer["units"] <= MOST_CONDENSED
+            columns = screened(columns, material, lesson, studies and is_narrow)
+            needs = Needs.of_columns(config, {each.kind for each in columns.types.values()}, head)
+            # Another default model splits and encodes the rows in its own way.
+            if studies and (other := choose_model(config, dataset, needs)) is not model:
+                return again(model=other)
+            _check_encoders(config, columns)
+            material = replace(material, types=columns.types)
             raw, images = readers.raw_inputs(config, traits), readers.image_inputs(traits)
             material = replace(material, raw=raw, images=images, lesson=lesson if studies else None)
         preprocessor, encoded = _fit(material, traits, head, columns)
@@ -174,15 +187,34 @@ def _with_task(config: Config, dataset: Dataset, output: Output) -> tuple[Config
     if not dataset.task and len(dataset.targets) == 1 and output.activation == "softmax":
         dataset = replace(dataset, task="classification")
     task = dataset.task or infer_task(dataset.pool.table, *dataset.targets)
+    is_other_loss = config.fit.loss and "Binary" not in config.fit.loss["type"]
+    if task == "multilabel" and not dataset.task and is_other_loss:
+        task = "regression" if dataset.targets[1:] else "classification"
     if isinstance(config.dataset, Table | Arrays):
         config = config.changed("dataset", task=task)
     return HEADS[task].resolve(config, output), dataset, task
 
 
+def _check_encoders(config: Config, columns: Columns) -> None:
+    for kind in MEDIA:
+        is_used = any(each.kind == kind for each in columns.types.values())
+        if getattr(config.preprocess, key := f"{kind}_encoder") and not is_used:
+            if not isinstance(config.dataset, Table):
+                raise refusal(
+                    config.place(f"preprocess.{key}"),
+                    f"This data has no {kind} files or columns. Remove this.",
+                )
+            columns.facts.append(f"`{key}` is not used, as no input column has the type `{kind}`.")
+
+
 def _with_sizes(config: Config, dataset: Dataset, model: Model, origin: Origin | None) -> Config:
     split = config.split
     needs_rows = split.is_ordered or (origin and "validation" in origin.facts.data.rows)
-    validation = 0 if model.validates_itself and not needs_rows else DEFAULT_SHARE
+    validation = (
+        0
+        if model.validates_itself and not needs_rows
+        else model.validation_share(len(dataset.pool))
+    )
     return config.changed(
         "split",
         test=0 if dataset.test else DEFAULT_SHARE if split.test is None else split.test,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from nnrun.config.loading import load_config
 from nnrun.config.schema import START, Config, Table
@@ -48,6 +49,8 @@ def reload_experiment(
     # The folder may be a stranger's, so nothing is downloaded on its word.
     has_url = isinstance(config.dataset, Table)
     dataset = load_dataset(config.changed("dataset", url=None) if has_url else config)
+    if run.record.fingerprint == dataset.without_photos:
+        dataset = replace(dataset, fingerprint=run.record.fingerprint)
     if dataset.fingerprint != run.record.fingerprint:
         raise refusal(
             config.place("dataset.path"),

@@ -8,7 +8,7 @@ import tempfile
 from functools import lru_cache
 from pathlib import Path
 
-from nnrun.config.loading import dump_yaml, load_config
+from nnrun.config.loading import ENCODER_KEYS, dump_yaml, load_config
 from nnrun.config.schema import START, Config, Images, Model
 from nnrun.errors import InputError, Problem, Problems, RunError, refusal
 from nnrun.inference.networks import load_preprocessor
@@ -91,6 +91,8 @@ def _inherit(config: Config, origin: Origin) -> Config:
         config = config.changed("model", **network).with_files(earlier.code)
 
     inherited = {name: value for name, value in earlier.preprocess if name != "scale_target"}
+    models = origin.facts.preprocessor.models
+    inherited |= {key: models[key].name if key in models else None for key in ENCODER_KEYS}
     theirs = {"preprocess": inherited}
     if isinstance(config.dataset, Images) and (image := origin.facts.preprocessor.image):
         colour = "rgb" if image.shape[2:] == (3,) else "grayscale"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -152,6 +152,7 @@ def _keep(
     observer: Observer,
 ) -> list[str]:
     """Write the results. The engine saves and converts on one core while the other draws."""
+    prepared, tuned = _with_tuned_head(run, prepared, fitted)
     predicted = {k: prepared.preprocessor.head.decode(v) for k, v in fitted.outputs.items()}
     held_out = next(name for name in ("test", "validation", "train") if name in prepared.parts)
     sample = sample_rows(prepared.parts[held_out].inputs)
@@ -203,12 +204,30 @@ def _keep(
         failures.append(Note("onnx", message))
     for failure in failures:
         observer.note(failure.message)
-    kept = [folder.MODEL, *samples]
+    kept = [folder.MODEL, *samples, *tuned]
     checksums = run.record.checksums | {name: run.checksum(name) for name in kept} | onnx.checksums
     warnings = (reporter.warnings if reporter else []) + failures
     changes = {"onnx": onnx.state, "checksums": checksums, "warnings": warnings}
     run.record = run.record.model_copy(update=changes)
     return verdict
+
+
+def _with_tuned_head(
+    run: RunFolder, prepared: Prepared, fitted: Fitted
+) -> tuple[Prepared, list[str]]:
+    """And the file that keeps it, since the rest of the preprocessing was stored at the start."""
+    head, outputs = prepared.preprocessor.head, fitted.outputs.get("validation")
+    if (
+        outputs is None
+        or (tuned := head.tuned(prepared.rows_of("validation").truth, outputs)) is head
+    ):
+        return prepared, []
+    preprocessor = prepared.preprocessor.model_copy(update={"head": tuned})
+    write_text(
+        run.path / folder.HEAD,
+        json.dumps(preprocessor.model_dump(mode="json", include={"head"})["head"], indent=1),
+    )
+    return replace(prepared, preprocessor=preprocessor), [folder.HEAD]
 
 
 def _scores(prepared: Prepared, fitted: Fitted, predicted: dict[str, np.ndarray]) -> Metrics:

@@ -14,6 +14,7 @@ from nnrun.report.importance import most_related
 from nnrun.report.plots import finished
 from nnrun.report.plots.regression import draw_points, target_label
 from nnrun.seeds import Stream, generator
+from nnrun.tables.parsing import MEDIA
 
 _LEADING, _MOST_CATEGORIES, _MOST_BARS = 3, 8, 15
 
@@ -24,7 +25,8 @@ def column_label(column: Column, limit: int = 30) -> str:
 
 def feature_plots(sample: Sample, targets: list[str]) -> list[Plot]:
     plots, truth = [], sample.truth[:, 0]
-    for rank, column in enumerate(most_related(sample.columns, truth, _LEADING), start=1):
+    columns = [column for column in sample.columns if column.kind not in (*MEDIA, "tags")]
+    for rank, column in enumerate(most_related(columns, truth, _LEADING), start=1):
         figure, (axes,) = figures.new_figure()
         caption = f"{targets[0]} against {column.name} in the training rows."
         if column.kind == "category":

@@ -7,11 +7,11 @@ import math
 import numpy as np
 from matplotlib.figure import Figure
 
+from nnrun.heads.base import Head
 from nnrun.report import figures, lettering
 from nnrun.report.analysis import Plot
 from nnrun.report.evidence import Scored
 from nnrun.report.plots import finished
-from nnrun.scoring.metrics import row_log_loss
 from nnrun.wording import number
 
 _ACROSS, _TILES = 4, 12
@@ -53,17 +53,15 @@ def samples_plot(truth: np.ndarray, pictures: np.ndarray, classes: list[str]) ->
     return finished(figure, "samples", "inputs", "Training pictures with their labels.")
 
 
-def mistakes_plots(scored: Scored, pictures: np.ndarray, classes: list[str]) -> list[Plot]:
+def mistakes_plots(scored: Scored, pictures: np.ndarray, head: Head) -> list[Plot]:
     """None if there is no mistake."""
-    truth, predicted = scored.truth, scored.predicted
+    truth, predicted, classes = scored.truth, scored.predicted, head.labels
+    rows = head.mistakes(truth, predicted)[:_TILES]
     if classes:
         chosen = predicted.argmax(axis=1)
-        order = np.lexsort((-row_log_loss(truth, predicted), -predicted.max(axis=1)))
-        rows = order[(chosen != truth)[order]][:_TILES]
         labels = [*lettering.labels(classes, _LETTERS - 2, "class"), "unknown"]
         captions = [f"✓ {labels[truth[row]]}\n✗ {labels[chosen[row]]}" for row in rows]
     else:
-        rows = np.argsort(-np.abs(truth - predicted)[:, 0])[:_TILES]
         captions = [f"✓ {number(truth[row, 0])}\n✗ {number(predicted[row, 0])}" for row in rows]
     if not len(rows):
         return []

@@ -1,0 +1,94 @@
+"""Tells text, tags and the names of photos from categories, and reads their cells."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from statistics import mean, median
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nnrun.tables.categories import category_key, missing_keys
+from nnrun.tables.gaps import MISSING_WORDS
+from nnrun.tables.raw import RawTable
+
+# `phrases` are short or full of capitals, as titles, names and addresses are.
+Form = Literal["tags", "prose", "phrases"]
+
+# The scripts that put no space between words.
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+
+_SAMPLE_ROWS = 2_000
+_FEWEST_ROWS, _FEWEST_REPEATED_TEXTS = 5, 30
+_PROSE_WORDS, _TAG_WORDS = 4, 3
+_PHOTO = r"(?i)\.(jpe?g|jfif|png|bmp|gif|tiff?|webp|avif|p[bgp]m)\s*$"
+_SEPARATORS = re.compile(r"[,;|\uff0c\u3001]")
+
+
+def filled_text(table: RawTable, name: str) -> pa.Array:
+    """Trimmed, and null where a cell is missing."""
+    text = pc.utf8_trim_whitespace(table.text(name))
+    is_gap = pc.is_in(pc.utf8_lower(text), pa.array(sorted(missing_keys(table.options))))
+    return pc.if_else(is_gap, None, text)
+
+
+def tags_in(cell: str) -> list[str]:
+    """From `Thai, Salads`, `a|b`, or a list as Python and JSON write it."""
+    if cell[:1] + cell[-1:] in ("[]", "{}"):
+        quoted = re.findall(r"""'([^']*)'|"([^"]*)\"""", cell := cell[1:-1])
+        if quoted:
+            return [tag for pair in quoted if (tag := "".join(pair).strip())]
+    return [tag for part in _SEPARATORS.split(cell) if (tag := part.strip())]
+
+
+def names_photos(table: RawTable, name: str) -> bool:
+    column = table.column(name)
+    if pa.types.is_primitive(column.type):
+        return False
+    cells = table.select([name]).head(_SAMPLE_ROWS).text(name)
+    if not pc.match_substring_regex(cells.drop_null()[:20], _PHOTO).true_count:
+        return False
+    cells = [c for c in cells.drop_null().to_pylist() if category_key(c) not in MISSING_WORDS]
+    return sum(bool(re.search(_PHOTO, cell)) for cell in cells) >= 0.9 * len(cells)
+
+
+def is_prose(table: RawTable, name: str) -> bool:
+    """Quick to say no, as it is asked of every column."""
+    if pa.types.is_primitive(table.column(name).type):
+        return False
+    head = table.select([name]).head(100).text(name)
+    has_words = pc.match_substring_regex(head, rf"\pL .+ .*\pL|[{UNSPACED}]").true_count
+    return bool(has_words) and form_of(table, name) == "prose"
+
+
+def form_of(table: RawTable, name: str) -> Form | None:
+    """Of a column that holds no numbers or dates. None for a category or a code."""
+    text = filled_text(table.select([name]).sample(_SAMPLE_ROWS), name).drop_null()
+    cells = pc.utf8_slice_codeunits(text.unique(), 0, 1_000)
+    if len(cells) < _FEWEST_ROWS:
+        return None
+    if _are_tags(cells.to_pylist()):
+        return "tags"
+    spaced = pc.replace_substring_regex(cells, f"([{UNSPACED}]{{1,2}})", r" \1 ")
+    words = [cell.split() for cell in spaced.to_pylist()]
+    is_varied, length = len(cells) > len(text) / 2, median(map(len, words))
+    later = [word for each in words for word in each[1:]]
+    proper = sum(word.istitle() or any(map(str.isdigit, word)) for word in later)
+    if (length >= _PROSE_WORDS and proper < len(later) / 2) or length > 4 * _PROSE_WORDS:
+        return "prose" if is_varied or len(cells) > _FEWEST_REPEATED_TEXTS else None
+    return "phrases" if is_varied and length > 1 else None
+
+
+def _are_tags(cells: list[str]) -> bool:
+    """Their parts recur, and unlike those of `Austin, TX` have no fixed number or place."""
+    lists = [[*map(category_key, tags_in(cell))] for cell in cells]
+    uses = Counter(tag for each in lists for tag in each)
+    if len(uses) < 3 or uses.total() < 2 * len(uses) or mean(map(len, lists)) < 1.2:
+        return False
+    if mean(len(tag.split()) for tag in uses.elements()) > _TAG_WORDS:
+        return False
+    firsts = {each[0] for each in lists if each[1:]}
+    moved = sum(any(tag in firsts for tag in each[1:]) for each in lists)
+    return moved >= 0.1 * len(lists)
