@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.measure import Bench
 
-SUITES = ("training", "prediction", "sweeps", "tables", "accuracy", "evidence", "resilience")
+SUITES = ("training", "prediction", "sweeps", "tables", "accuracy", "media", "evidence", "resilience")
 
 
 def main() -> None:

@@ -110,9 +110,13 @@ def _encoder(name: str, folder: Path) -> str | None:
 def _possible_inputs(config: Config) -> list[str]:
     """Only its data can tell whether a name that is no likely typo is a column of a table."""
     layers = (config.model and config.model.layers) or []
-    known = [*config.input_names, *(layer["name"] for layer in layers if layer.get("name"))]
-    used = (name for layer in layers for name in layer.get("inputs", ()))
-    columns = [name for name in used if not get_close_matches(name, known, cutoff=0.75)]
+    names = [layer.get("name") or "" for layer in layers]
+    columns = [
+        name
+        for at, layer in enumerate(layers)
+        for name in layer.get("inputs", ())
+        if name not in names[at + 1 :] and not get_close_matches(name, ["table", *names[:at]], cutoff=0.8)
+    ]
     return config.input_names + (columns if config.dataset.type == "table" else [])
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 
 import numpy as np
 
@@ -46,9 +47,20 @@ def _bytes_in_use(database: sqlite3.Connection) -> int:
 
 
 @contextmanager
+def _removed_if_damaged(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        if error.sqlite_errorname in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
+            path.unlink(missing_ok=True)
+        raise
+
+
+@contextmanager
 def _opened() -> Iterator[sqlite3.Connection]:
     cache_folder().mkdir(parents=True, exist_ok=True)
-    with closing(sqlite3.connect(cache_folder() / "vectors.sqlite", timeout=30)) as database:
+    path = cache_folder() / "vectors.sqlite"
+    with _removed_if_damaged(path), closing(sqlite3.connect(path, timeout=30)) as database:
         database.execute("PRAGMA page_size = 16384")  # several vectors to a page
         database.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB UNIQUE, vector BLOB)")
         yield database

@@ -1,16 +1,20 @@
 """What holds for every kind of encoder. A new kind needs an entry in `MATERIALS`."""
 
+import io
 import json
 from dataclasses import FrozenInstanceError
 
 import numpy as np
 import pytest
+from PIL import Image
 from pydantic import TypeAdapter
 
 from nnrun.config.loading import load_config
 from nnrun.data.examples import Examples, table_of
+from nnrun.data.photos import Photos
+from nnrun.data.pixels import Upload
 from nnrun.encoders import ENCODERS, AnyEncoder
-from nnrun.encoders.base import Material
+from nnrun.encoders.base import Lesson, Material
 from nnrun.inputs import Inputs
 from nnrun.tables.columns import infer_type
 
@@ -18,12 +22,23 @@ ROWS = 40
 RANDOM = np.random.default_rng(0)
 
 
-def material(columns=None, arrays=None, is_deep=None):
+def picture(name):
+    Image.fromarray(RANDOM.integers(256, size=(6, 8, 3), dtype="uint8")).save(file := io.BytesIO(), "PNG")
+    return Upload(name, file.getvalue())
+
+
+TEXTS = {"words": [None, *(" ".join(RANDOM.choice(["ab", "cde", "f"], 3)) for _ in range(ROWS - 1))]}
+FILES = {"photo": [None, *map("{}.png".format, range(ROWS - 1))]}
+PHOTOS = Photos(held={name: picture(name) for name in FILES["photo"][1:]})
+LESSON = Lesson(RANDOM.normal(size=(ROWS, 2)), np.arange(ROWS) % 5, is_ordered=False)
+
+
+def material(columns=None, arrays=None, is_deep=None, kind=None, lesson=None):
     table = table_of("t", columns or {}, ROWS)
-    examples = Examples(table, Inputs(arrays or {}), Inputs(is_deep or {}))
-    types = {name: infer_type(table, name) for name in table.names}
+    examples = Examples(table, Inputs(arrays or {}), Inputs(is_deep or {}), PHOTOS)
+    types = {name: infer_type(table, name, kind) for name in table.names}
     config = load_config({"dataset": {"path": "-", "target": "y"}})
-    return Material(config, examples, types, ROWS, marks_filled=True)
+    return Material(config, examples, types, ROWS, marks_filled=True, lesson=lesson and (lambda: lesson))
 
 
 MATERIALS = {
@@ -36,6 +51,11 @@ MATERIALS = {
             "open": RANDOM.choice(["yes", "no"], ROWS),
         }
     ),
+    "tags": material(TEXTS, kind="tags"),
+    "text": material(TEXTS, kind="text"),
+    "condensed text": material(TEXTS, kind="text", lesson=LESSON),
+    "photos": material(FILES, kind="image"),
+    "condensed photos": material(FILES, kind="image", lesson=LESSON),
     "pixels": material(arrays={"x": RANDOM.integers(256, size=(ROWS, 4, 5, 3), dtype="uint8")}),
     "deep pixels": material(
         arrays={"x": RANDOM.integers(4096, size=(ROWS, 4, 5, 1), dtype="uint16")},
@@ -67,7 +87,8 @@ def test_the_contract(name):
 
     restored = stored.validate_json(stored.dump_json(encoder))
     assert restored == encoder
-    np.testing.assert_array_equal(restored.encode(examples).values, values)
+    np.testing.assert_array_equal(restored.encode_training(examples, lambda: LESSON).values, values)
+    values = restored.encode(examples).values
     for row in range(ROWS):
         alone = restored.encode(examples.take(np.array([row])))
         np.testing.assert_array_equal(alone.values[0], values[row])

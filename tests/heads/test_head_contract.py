@@ -32,6 +32,7 @@ TARGETS = {
     ),
     "a number": ("regression", {"y": 1e4 + 300 * X[:, 0]}),
     "two numbers": ("regression", {"y": 5 * X[:, 0], "z": X[:, 1] / 100}),
+    "two labels": ("multilabel", {"y": (X[:, 0] > 0).astype(str), "z": (X[:, 1] > 0).astype(str)}),
 }
 
 

@@ -1,0 +1,118 @@
+"""Columns that name photos, and folders of them."""
+
+import json
+import pickle
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+
+import nnrun as api
+from nnrun.config.loading import load_config
+from nnrun.data.loading import load_dataset
+from nnrun.training.prepare import prepare
+
+DINO = {"image_encoder": "facebook/dinov2-small"}
+
+
+def upload(field, path, name=None):
+    return field, (name or path, Path(path).read_bytes())
+
+
+@pytest.mark.parametrize("preprocess", [{}, DINO])
+def test_file_names_with_labels(nnrun, write, shapes, serving, preprocess):
+    shapes["photo"] = shapes.photo.str.removeprefix("photos/")
+    result = nnrun(f"train {write(shapes, preprocess=preprocess)} --json")
+    assert result.json["metrics"]["test"]["accuracy"] == 1
+    stored = pd.read_csv(result.run / "predictions.csv")
+    paths = [f"photos/{name}" for name in stored.photo]
+    with serving("t") as post:
+        served = post(files=[upload("files", path, "image.png") for path in paths]).json()
+    given = nnrun(["predict", "t", *paths]).rows
+    for answers in (pd.DataFrame(served), pd.DataFrame(given), api.load("t").predict(paths)):
+        assert answers.p_disc.astype(float).tolist() == pytest.approx(stored.p_disc, abs=1e-5)
+
+
+@pytest.fixture
+def priced(shapes, random):
+    x = random.normal(size=60).round(2)
+    return shapes.assign(x=x, y=x + 4 * (shapes.y == "disc") + random.normal(0, 0.1, 60))
+
+
+def test_a_photo_beside_a_table(nnrun, write, priced, serving):
+    priced.loc[3, "photo"] = None
+    result = nnrun(f"train {write(priced, fit={'epochs': 30})} --json")
+    assert result.json["metrics"]["test"]["rmse"] < 0.6
+    page = (result.run / "report.html").read_text()
+    assert page.count("data:image/jpeg") >= 11 and "<figcaption>photos/" in page
+
+    shutil.copytree("photos", "moved/photos")
+    shutil.copy("t.csv", "moved")
+    answers = nnrun("predict t moved/t.csv").rows
+    assert answers[3]["flags"] == "filled:photo"
+    first, row = float(answers[0]["prediction"]), {"photo": "photos/0.png", "x": priced.x[0]}
+    with serving("t") as post:
+        by_field = post(data={"x": row["x"]}, files=[upload("photo", row["photo"])])
+        by_rows = post(data={"rows": json.dumps([row])}, files=[upload("files", row["photo"])])
+        for answer in (by_field, by_rows):
+            assert answer.json()[0]["prediction"] == pytest.approx(first, abs=1e-4)
+        for path in (row["photo"], str(Path(row["photo"]).absolute())):
+            for answer in (
+                post(json=[row | {"photo": path}]),
+                post(data=row | {"photo": path}, files=[upload("other", "photos/1.png")]),
+            ):
+                assert answer.status_code == 422 and "was not sent" in answer.text
+
+
+@pytest.mark.parametrize("preprocess", [{}, DINO])
+def test_a_missing_or_damaged_photo_is_named_by_its_row(nnrun, write, priced, preprocess):
+    file = write(priced, preprocess=preprocess)
+    Path("photos/6.png").write_bytes(b"junk")
+    refusal = nnrun(f"check {file}", status=2).err
+    assert 'row 7, column "photo"' in refusal and "damaged" in refusal
+    Path("photos/6.png").unlink()
+    refusal = nnrun(f"check {file}", status=2).err
+    assert 'row 7, column "photo"' in refusal and 'no photo "photos/6.png"' in refusal
+
+
+def test_a_changed_photo_is_changed_data(nnrun, write, priced):
+    run = nnrun(f"train {write(priced, fit={'epochs': 1})} --no-report --json").run
+    shutil.copy("photos/0.png", "photos/1.png")
+    assert "data has changed" in nnrun(["resume", run, "--epochs", 2], status=2).err
+
+
+def test_one_photo_under_two_names_stays_on_one_side(nnrun, write, shapes):
+    shutil.copytree("photos", "again")
+    frame = pd.concat([shapes, shapes.assign(photo=shapes.photo.str.replace("photos", "again"))])
+    config = load_config(Path(write(frame)))
+    assert prepare(config, load_dataset(config)).splitter.copies.tolist() == [*range(60)] * 2
+
+
+def test_photos_travel_with_their_table(nnrun, write, priced):
+    config = load_config(Path(write(priced)))
+    here = prepare(config, dataset := load_dataset(config))
+    sent = pickle.dumps(dataset.packed())
+    shutil.rmtree("photos")
+    there = prepare(config, pickle.loads(sent))
+    assert (there.parts["test"].inputs["photo"] == here.parts["test"].inputs["photo"]).all()
+
+
+@pytest.mark.parametrize("held_out", ["test", "val", None])
+def test_init_drafts_a_config_for_a_folder(nnrun, shapes, cache, held_out):
+    for number, (photo, label) in enumerate(shapes.to_numpy()):
+        part = "" if not held_out else "train" if number < 44 else held_out
+        (folder := Path("shapes", part, label)).mkdir(parents=True, exist_ok=True)
+        shutil.copy(photo, folder)
+    assert "88 MB, Apache 2.0" in nnrun("init shapes").err
+    assert not (cache / "vectors.sqlite").exists()
+    draft = yaml.safe_load(Path("shapes.yaml").read_text())
+    assert draft["preprocess"] == DINO
+    assert draft["dataset"].get("test_path") == (held_out and f"shapes/{held_out}")
+    if held_out == "test":
+        scores = nnrun("train shapes.yaml --set fit.epochs=5 --json").json["metrics"]["test"]
+        assert nnrun("evaluate shapes shapes/test --json").json["metrics"] == pytest.approx(
+            {name: value for name, value in scores.items() if name != "loss"}, abs=1e-4
+        )
+        assert scores["accuracy"] == 1
