@@ -9,7 +9,16 @@ from pathlib import Path
 
 from benchmarks.measure import Bench
 
-SUITES = ("training", "prediction", "sweeps", "tables", "accuracy", "media", "evidence", "resilience")
+SUITES = (
+    "training",
+    "prediction",
+    "sweeps",
+    "tables",
+    "accuracy",
+    "media",
+    "evidence",
+    "resilience",
+)
 
 
 def main() -> None:

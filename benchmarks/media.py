@@ -21,7 +21,12 @@ def _unpacked(bench: Bench, name: str) -> Path:
 
 
 def _measure(
-    bench: Bench, name: str, draft: list[object], one: object, targets: tuple[float, float], theirs: list[object]
+    bench: Bench,
+    name: str,
+    draft: list[object],
+    one: object,
+    targets: tuple[float, float],
+    theirs: list[object],
 ) -> None:
     """Cold means no vectors in the cache, and the encoder not yet converted."""
     bench.time(*NNRUN, "init", *draft, "--output", config := bench.folder / f"{name}.yaml")
@@ -62,7 +67,9 @@ def run(bench: Bench) -> None:
     if bench.wants("trashnet", "trashnet.zip"):
         folder, photo = _unpacked(bench, "trashnet"), bench.folder / "new.jpg"
         photo.write_bytes(next(folder.glob("test/*/*")).read_bytes() + b"\0")
-        _measure(bench, "trashnet", [folder], photo, (0.93, 120), [folder / "train", folder / "test"])
+        _measure(
+            bench, "trashnet", [folder], photo, (0.93, 120), [folder / "train", folder / "test"]
+        )
 
     if bench.wants("houses", "houses.zip"):
         heading("House prices: rmse over 5 folds", "Table", "Photo", "Both", "Both over the better")
@@ -70,6 +77,13 @@ def run(bench: Bench) -> None:
         bench.time(*NNRUN, "init", table, "--target", "price")
         errors = [
             _pooled_rmse(bench, changes)
-            for changes in (["--set", "dataset.ignore=[photo]"], ["--set", "dataset.features=[photo]"], [])
+            for changes in (
+                ["--set", "dataset.ignore=[photo]"],
+                ["--set", "dataset.features=[photo]"],
+                [],
+            )
         ]
-        row(*(f"{each:,.0f}" for each in errors), against(errors[2] / min(errors[:2]), 1, "", at_most=True))
+        row(
+            *(f"{each:,.0f}" for each in errors),
+            against(errors[2] / min(errors[:2]), 1, "", at_most=True),
+        )

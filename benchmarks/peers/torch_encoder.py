@@ -36,7 +36,9 @@ def photos(folder):
     """At the size that nnrun uses. The model's usual 224 pixels take far longer."""
     paths, vectors = sorted(Path(folder).glob("*/*")), []
     for start in range(0, len(paths), 32):
-        images = [Image.open(p).convert("RGB").resize((140, 140)) for p in paths[start : start + 32]]
+        images = [
+            Image.open(p).convert("RGB").resize((140, 140)) for p in paths[start : start + 32]
+        ]
         pixels = (np.stack(images) / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
         vectors.append(model(torch.tensor(pixels).float().permute(0, 3, 1, 2)).pooler_output)
     return torch.cat(vectors).numpy(), [path.parent.name for path in paths]

@@ -115,7 +115,8 @@ def _possible_inputs(config: Config) -> list[str]:
         name
         for at, layer in enumerate(layers)
         for name in layer.get("inputs", ())
-        if name not in names[at + 1 :] and not get_close_matches(name, ["table", *names[:at]], cutoff=0.8)
+        if name not in names[at + 1 :]
+        and not get_close_matches(name, ["table", *names[:at]], cutoff=0.8)
     ]
     return config.input_names + (columns if config.dataset.type == "table" else [])
 

@@ -23,11 +23,15 @@ RANDOM = np.random.default_rng(0)
 
 
 def picture(name):
-    Image.fromarray(RANDOM.integers(256, size=(6, 8, 3), dtype="uint8")).save(file := io.BytesIO(), "PNG")
+    Image.fromarray(RANDOM.integers(256, size=(6, 8, 3), dtype="uint8")).save(
+        file := io.BytesIO(), "PNG"
+    )
     return Upload(name, file.getvalue())
 
 
-TEXTS = {"words": [None, *(" ".join(RANDOM.choice(["ab", "cde", "f"], 3)) for _ in range(ROWS - 1))]}
+TEXTS = {
+    "words": [None, *(" ".join(RANDOM.choice(["ab", "cde", "f"], 3)) for _ in range(ROWS - 1))]
+}
 FILES = {"photo": [None, *map("{}.png".format, range(ROWS - 1))]}
 PHOTOS = Photos(held={name: picture(name) for name in FILES["photo"][1:]})
 LESSON = Lesson(RANDOM.normal(size=(ROWS, 2)), np.arange(ROWS) % 5, is_ordered=False)
@@ -38,7 +42,9 @@ def material(columns=None, arrays=None, is_deep=None, kind=None, lesson=None):
     examples = Examples(table, Inputs(arrays or {}), Inputs(is_deep or {}), PHOTOS)
     types = {name: infer_type(table, name, kind) for name in table.names}
     config = load_config({"dataset": {"path": "-", "target": "y"}})
-    return Material(config, examples, types, ROWS, marks_filled=True, lesson=lesson and (lambda: lesson))
+    return Material(
+        config, examples, types, ROWS, marks_filled=True, lesson=lesson and (lambda: lesson)
+    )
 
 
 MATERIALS = {

@@ -14,7 +14,22 @@ TOPICS = {
     "delivery": ["parcel", "courier", "shipment", "package"],
     "login": ["password", "username", "account", "passcode"],
 }
-FILLERS = "please help with today again really still this week thanks quickly now team dear".split()
+FILLERS = [
+    "please",
+    "help",
+    "with",
+    "today",
+    "again",
+    "really",
+    "still",
+    "this",
+    "week",
+    "thanks",
+    "quickly",
+    "now",
+    "team",
+    "dear",
+]
 
 
 @pytest.fixture

@@ -26,9 +26,13 @@ def as_tags(frame):
 @pytest.mark.parametrize("form", ["columns", "tags"])
 def test_scores_thresholds_and_dumps(nnrun, write, weather, form):
     dataset = {"target": LABELS} if form == "columns" else {"task": "multilabel"}
-    result = nnrun(f"train {write(weather if form == 'columns' else as_tags(weather), dataset)} --json")
+    result = nnrun(
+        f"train {write(weather if form == 'columns' else as_tags(weather), dataset)} --json"
+    )
     dump, scores = pd.read_csv(result.run / "predictions.csv"), result.json["metrics"]["test"]
-    truth, chosen, given = (dump[[f"{r}_{n}" for n in LABELS]] for r in ("truth", "prediction", "p"))
+    truth, chosen, given = (
+        dump[[f"{r}_{n}" for n in LABELS]] for r in ("truth", "prediction", "p")
+    )
     assert (truth.to_numpy() == weather[LABELS].to_numpy()[dump.row - 1]).all()
     for mean in ("micro", "macro"):
         assert scores[f"{mean}_f1"] == pytest.approx(f1_score(truth, chosen, average=mean))
@@ -56,7 +60,9 @@ def test_test_rows_choose_no_threshold(nnrun, write, weather):
 def test_tags_of_texts(nnrun, write, random, sentence, count):
     sets = [random.choice(count, random.integers(1, 4), False) for _ in range(700)]
     texts = [sentence(*(f"word{chr(97 + k) * 3}" for k in each)) for each in sets]
-    file = write({"text": texts, "y": ["|".join(map("t{}".format, s)) for s in sets]}, fit={"epochs": 15})
+    file = write(
+        {"text": texts, "y": ["|".join(map("t{}".format, s)) for s in sets]}, fit={"epochs": 15}
+    )
     result = nnrun(f"train {file} --json")
     assert result.json["metrics"]["test"]["macro_f1"] > 0.9
     assert f"({count} labels)" in nnrun(f"check {file}").out

@@ -74,14 +74,18 @@ def test_words_that_training_never_saw_and_one_embedding_each(
     (encoder,) = json.loads((run / "preprocess.json").read_text())["encoders"]
     assert len(encoder["pretrained"]["revision"]) == 40 and encoder["pretrained"]["checksum"]
     nnrun(["export", run, "--format", "onnx", "--output", "out"])
-    assert {"encoder.onnx", "tokenizer.json"} <= {p.name for p in Path("out/text_encoder").iterdir()}
+    assert {"encoder.onnx", "tokenizer.json"} <= {
+        p.name for p in Path("out/text_encoder").iterdir()
+    }
 
 
 def test_other_languages_get_the_multilingual_encoder(nnrun, write):
     texts = [f"Ich habe die Rechnung {n} nicht bekommen" for n in range(40)]
     write({"text": texts, "y": np.arange(40) % 2})
     nnrun("init t.csv --target y --output u.yaml")
-    assert "multilingual" in yaml.safe_load(Path("u.yaml").read_text())["preprocess"]["text_encoder"]
+    assert (
+        "multilingual" in yaml.safe_load(Path("u.yaml").read_text())["preprocess"]["text_encoder"]
+    )
 
 
 def test_a_folder_serves_until_its_weights_change(nnrun, write, messages):

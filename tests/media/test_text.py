@@ -49,7 +49,9 @@ def test_scripts_without_spaces(nnrun, write, random, first):
 def test_many_classes_get_one_linear_layer_that_its_config_repeats(nnrun, write, random, sentence):
     y = random.integers(0, 20, 600)
     texts = [sentence(f"topic{chr(97 + k) * 3}") for k in y]
-    file = write({"text": texts, "x": random.normal(size=600).round(2), "y": [*map("c{}".format, y)]})
+    file = write(
+        {"text": texts, "x": random.normal(size=600).round(2), "y": [*map("c{}".format, y)]}
+    )
     first = nnrun(f"train {file} --json")
     assert first.json["metrics"]["test"]["accuracy"] > 0.95
     verdict = json.loads((first.run / "analysis.json").read_text())["verdict"]
@@ -114,7 +116,9 @@ def test_going_on_and_many_runs(nnrun, write, messages, model):
 
 
 def test_the_page_shows_mistakes_as_text(nnrun, write, messages):
-    messages[:60].assign(text="<b>refund</b> " + messages.text, y="login").to_csv("b.csv", index=False)
+    messages[:60].assign(text="<b>refund</b> " + messages.text, y="login").to_csv(
+        "b.csv", index=False
+    )
     run = nnrun(f"train {write(messages, {'test_path': 'b.csv'})} --json").run
     cards = (run / "report.html").read_text().partition("Worst mistakes")[2]
     assert cards.count("&lt;b&gt;refund&lt;/b&gt;") == 12 and re.search(r"billing \(\d+%\)", cards)
@@ -133,7 +137,9 @@ def test_an_export_says_enough_to_make_the_inputs(nnrun, write, messages):
 def test_tags_as_an_input(nnrun, write, random, join):
     foods = ["Thai", "Salads", "Fast Food", "Pizza", "Vegan", "Sushi", "Tapas"]
     lists = [random.choice(foods, random.integers(1, 4), False).tolist() for _ in range(300)]
-    y = [5 * ("Sushi" in each) - 3 * ("Fast Food" in each) + random.normal(0, 0.1) for each in lists]
+    y = [
+        5 * ("Sushi" in each) - 3 * ("Fast Food" in each) + random.normal(0, 0.1) for each in lists
+    ]
     file = write({"food": [*map(join, lists)], "y": y})
     assert kinds(nnrun, file)[0] == {"food": "tags"}
     assert nnrun(f"train {file} --no-report --json").json["metrics"]["test"]["rmse"] < 0.4
@@ -142,6 +148,8 @@ def test_tags_as_an_input(nnrun, write, random, join):
 
 
 def test_a_town_with_its_state_is_a_category(nnrun, write, random):
-    towns = [f"{town}, {state}" for town in ("Salem", "Dover", "Troy") for state in ("NY", "OH", "NH")]
+    towns = [
+        f"{town}, {state}" for town in ("Salem", "Dover", "Troy") for state in ("NY", "OH", "NH")
+    ]
     file = write({"town": random.choice(towns, 200), "y": np.arange(200) % 2})
     assert kinds(nnrun, file)[0] == {"town": "category"}
