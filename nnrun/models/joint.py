@@ -26,7 +26,7 @@ class Joint(Stack):
 
     def complete(self, prepared: Prepared) -> Config:
         preprocessor, names = prepared.preprocessor, [*prepared.preprocessor.shapes]
-        last = preprocessor.head.output_layer | {"kernel_initializer": "zeros"}
+        last = preprocessor.head.output_layer | {"kernel_initializer": {"type": "Zeros"}}
         if last.get("activation") == "sigmoid":  # most labels are rare
             share = min(max(float(prepared.parts["train"].truth.mean()), 1e-4), 0.5)
             value = round(math.log(share / (1 - share)), 2)

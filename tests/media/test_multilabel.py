@@ -70,7 +70,7 @@ def test_tags_of_texts(nnrun, write, random, sentence, count):
 
 def test_own_layers_and_many_runs(nnrun, write, weather):
     layers = [{"type": "Dense", "units": 3, "activation": "softmax"}]
-    fit = {"epochs": 3, "learning_rate": 0.05, "metrics": ["micro_f1", "AUC"]}
+    fit = {"epochs": 3, "learning_rate": 0.05, "metrics": ["micro_f1", "Precision"]}
     sweep = {"grid": {"fit.epochs": [1, 3]}}
     file = write(weather, {"target": LABELS}, model={"layers": layers}, fit=fit, sweep=sweep)
     assert "activation: sigmoid" in nnrun(f"check {file}", status=2).err

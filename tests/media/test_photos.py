@@ -112,7 +112,7 @@ def test_init_drafts_a_config_for_a_folder(nnrun, shapes, cache, held_out):
     assert draft["dataset"].get("test_path") == (held_out and f"shapes/{held_out}")
     if held_out == "test":
         scores = nnrun("train shapes.yaml --set fit.epochs=5 --json").json["metrics"]["test"]
-        assert nnrun("evaluate shapes shapes/test --json").json["metrics"] == pytest.approx(
+        assert nnrun("evaluate shapes shapes/test --json").json["metrics"]["test"] == pytest.approx(
             {name: value for name, value in scores.items() if name != "loss"}, abs=1e-4
         )
         assert scores["accuracy"] == 1
