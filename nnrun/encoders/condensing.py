@@ -14,7 +14,7 @@ from nnrun.encoders.base import Lesson
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-_PENALTY = 0.3  # for rows of length 1
+_PENALTY = 0.05  # for rows of length 1. Stopping early does the rest
 _MOST_STEPS, _PATIENCE, _LEAST_GAIN = 60, 3, 3e-4
 
 

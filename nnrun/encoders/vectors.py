@@ -13,10 +13,12 @@ import numpy as np
 from nnrun.data.examples import Examples
 from nnrun.encoders.base import Column, ColumnEncoder, Encoded, Flags, Lesson, Material
 from nnrun.encoders.condensing import Wide, condense
+from nnrun.encoders.landmarks import Landmarks
 from nnrun.limits import require_memory
 
 # A whole vector gets this length, at which usual learning rates suit it.
 _LENGTH = 6
+_STRAIGHT = 0.2  # the weight of an embedding itself, beside its nearness to the landmarks
 _BYTES_PER_INPUT = 8  # as float16: here, on the way to the engine and back, and resident there
 
 
@@ -30,11 +32,28 @@ class Raw(NamedTuple):
 @dataclass(frozen=True)
 class Scores:
     weights: list[list[float]]
-    """For each score, one for each input."""
+    """For each score: one for each input, and then for each landmark."""
     offsets: list[float]
+    landmarks: Landmarks
+
+    @classmethod
+    def fit(cls, inputs: Wide, lesson: Lesson) -> tuple[Self, np.ndarray]:
+        """And those of the training rows."""
+        landmarks = Landmarks.among(inputs.dense)
+        whitening, cut = landmarks.whitening(), inputs.width
+        bent = np.hstack([_STRAIGHT * inputs.dense, landmarks.nearness(inputs.dense) @ whitening])
+        found = condense(Wide(inputs.sparse, bent), lesson)
+        weights = np.vstack([found.weights[:cut], whitening @ found.weights[cut:]])
+        weights[cut - inputs.dense.shape[1] : cut] *= _STRAIGHT
+        return cls([*map(_rounded, weights.T)], _rounded(found.offsets), landmarks), found.scores
+
+    def of(self, inputs: Wide) -> np.ndarray:
+        """In float64, so that the order of the sums, which follows the batch, does not show."""
+        dense = np.hstack([inputs.dense, self.landmarks.nearness(inputs.dense.astype(np.float64))])
+        return Wide(inputs.sparse, dense).times(self._matrix) + self.offsets
 
     @cached_property
-    def matrix(self) -> np.ndarray:
+    def _matrix(self) -> np.ndarray:
         return np.ascontiguousarray(np.array(self.weights).T)
 
 
@@ -65,10 +84,9 @@ class VectorEncoder(ColumnEncoder):
                 "Train on a sample of them.",
             )
             return encoder, encoder._encoded(raw)
-        found = condense(encoder._standardised(raw), material.lesson())
-        scores = Scores([*map(_rounded, found.weights.T)], _rounded(found.offsets))
+        scores, own = Scores.fit(encoder._standardised(raw), material.lesson())
         encoder = replace(encoder, scores=scores)
-        return encoder, encoder._encoded(raw, found.scores)
+        return encoder, encoder._encoded(raw, own)
 
     def encode(self, examples: Examples) -> Encoded:
         return self._encoded(self._raw(examples))
@@ -79,7 +97,7 @@ class VectorEncoder(ColumnEncoder):
 
     def encode_training(self, examples: Examples, lesson: Callable[[], Lesson]) -> Encoded:
         raw = self._raw(examples)
-        scores = condense(self._standardised(raw), lesson()).scores if self.scores else None
+        scores = Scores.fit(self._standardised(raw), lesson())[1] if self.scores else None
         return self._encoded(raw, scores)
 
     @property
@@ -99,6 +117,7 @@ class VectorEncoder(ColumnEncoder):
         vector = "the terms, if any; then (embedding - center) / spread; all 0 for an empty cell"
         inputs = f"{_LENGTH} * vector; then 1 if the cell is empty"
         if self.scores:
+            vector += f"; then, of that embedding, {Landmarks.FORMULA}"
             inputs = "scores.weights @ vector + scores.offsets; then 1 if the cell is empty"
         embedding = {"embedding": self.pretrained.describe()} if self.pretrained else {}
         described = {"column": self.column, "inputs": inputs, "vector": vector}
@@ -119,11 +138,7 @@ class VectorEncoder(ColumnEncoder):
             (len(raw.is_empty), *self.shape), np.float32 if self.scores else np.float16
         )
         if self.scores:
-            # In float64, so that the order of the sums, which follows the batch, does not show.
-            stored = scores is None
-            values[:, :-1] = (
-                inputs.times(self.scores.matrix) + self.scores.offsets if stored else scores
-            )
+            values[:, :-1] = self.scores.of(inputs) if scores is None else scores
         else:
             values[:, self._sparse_width : -1] = inputs.dense
             if inputs.sparse is not None:

@@ -12,7 +12,7 @@ from nnrun.models.base import Needs
 from nnrun.models.stack import Stack
 from nnrun.preprocess.prepared import Prepared
 
-_STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS = 640, 4, 100
+_STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS = 560, 4, 100
 _VALIDATION_ROWS = 300
 
 
@@ -45,7 +45,7 @@ class Joint(Stack):
         rows = len(prepared.split.train)
         batch = prepared.config.fit.batch_size or min(128, max(16, rows // 16))
         return super().defaults(prepared) | {
-            "learning_rate": {"type": "CosineDecay", "initial_learning_rate": 0.01},
+            "learning_rate": {"type": "CosineDecay", "initial_learning_rate": 0.006},
             "epochs": min(_MOST_EPOCHS, max(_FEWEST_EPOCHS, round(_STEPS * batch / rows))),
             "batch_size": batch,
             "callbacks": [],

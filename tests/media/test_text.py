@@ -111,7 +111,11 @@ def test_going_on_and_many_runs(nnrun, write, messages, model):
     nnrun(["report", whole.run])
     assert (whole.run / "plots" / "confusion.png").is_file()
     assert "stratified folds" in nnrun(f"crossval {file} --folds 2 --jobs 1").out
-    write(messages.assign(text=messages.text + " hello"), model={"weights": str(whole.run)}, fit={"epochs": 25})
+    write(
+        messages.assign(text=messages.text + " hello"),
+        model={"weights": str(whole.run)},
+        fit={"epochs": 25},
+    )
     assert nnrun(f"train {file} --no-report --json").json["metrics"]["test"]["accuracy"] > 0.9
 
 
