@@ -116,7 +116,8 @@ def _class_loss(
         return loss, link if gives_logits else None
     is_binary_loss = "Binary" in name or name in ("Hinge", "SquaredHinge")
     if (is_binary_loss and not is_one_unit) or ("Categorical" in name and is_one_unit):
-        outputs = "yes-or-no outputs" if is_one_unit else f"{classes} classes, each with a unit"
+        outputs = "one output unit" if is_one_unit else f"{classes} classes, each with a unit"
+        outputs += " for each label" * (getattr(config.dataset, "task", None) == "multilabel")
         raise refusal(place, f"{name} does not suit {outputs}. Use `{default}`, or set no loss.")
     if "Crossentropy" in name:
         if loss.get("from_logits", gives_logits) != gives_logits:

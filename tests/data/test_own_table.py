@@ -243,7 +243,7 @@ def test_init_writes_the_choices_that_a_bare_config_makes(nnrun, shop):
     nnrun("init wide.csv --target price --output configs/w.yaml")
     text = Path("configs/w.yaml").read_text()
     assert len(text.splitlines()) < 30
-    assert "path: ../wide.csv" in text and "# free text" in text
+    assert "path: ../wide.csv" in text and "# text that adds little" in text
     Path("bare.yaml").write_text("dataset: {path: wide.csv, target: price}")
     drafted, bare = (
         nnrun(f"check {name} --json").json["data"] for name in ("configs/w.yaml", "bare.yaml")

@@ -77,4 +77,4 @@ def test_own_layers_and_many_runs(nnrun, write, weather):
     for command in ("sweep", "crossval --folds 2"):
         result = nnrun(f"{command} {file} --jobs 1 --set model.layers.0.activation=linear")
         assert "micro_f1" in result.out
-    assert 0.7 < nnrun("evaluate t t.csv --json").json["metrics"]["micro_f1"] < 1
+    assert 0.7 < nnrun("evaluate t t.csv --json").json["metrics"]["test"]["micro_f1"] < 1
