@@ -56,7 +56,9 @@ def find_copies(
     if target is not None:
         found, by_chance = dissent(first[: len(target)], _codes(target))
         # Among a few copies, some labels may be wrong. Many equal rows are a shop's days.
-        if found > (0.55 if len(twins) <= _FEW_COPIES * len(firsts) else 0.2) * by_chance:
+        are_few = len(twins) <= _FEW_COPIES * len(firsts)
+        is_lenient = found > 0.2 * by_chance and are_few and _are_measured(read, np.unique(first))
+        if found > (0.4 if is_lenient else 0.2) * by_chance:
             return None
     return first if is_telling or len(read) > _MOST_COLUMNS or _exceed_chance(read, rows) else None
 

@@ -24,10 +24,9 @@ _ENTITIES = {
 _FEWEST_NAMED, _FEWEST_OTHER = 10, 30
 
 
-def is_named_as_one(name: str) -> bool:
-    words = name_words(name)
-    entities = (re.sub(r"(id|no|nr|num|number|code)$", "", word) for word in words[-1:])
-    return bool(_ID_WORDS.intersection(words[:1] + words[-1:]) or _ENTITIES.intersection(entities))
+def is_an_individual(name: str) -> bool:
+    stem = re.sub(r" ?(id|no|nr|num|number|code)$", "", " ".join(name_words(name)))
+    return stem.rpartition(" ")[2] in _ENTITIES
 
 
 def find_group(table: RawTable, names: list[str], target: np.ndarray) -> str | None:
@@ -38,7 +37,8 @@ def find_group(table: RawTable, names: list[str], target: np.ndarray) -> str | N
     picks = sample_positions(len(rows), _SAMPLE_ROWS)
     sample, found = table.take(rows[picks]), {}
     for at, name in enumerate(names):
-        is_named = is_named_as_one(name)
+        words = name_words(name)
+        is_named = is_an_individual(name) or bool(_ID_WORDS.intersection(words[:1] + words[-1:]))
         if not is_named and at >= _MOST_COLUMNS:
             continue
         fewest, some = _FEWEST_NAMED if is_named else _FEWEST_OTHER, parse_categories(sample, name)

@@ -15,7 +15,7 @@ from nnrun.data.copies import (
     joined_text,
 )
 from nnrun.data.examples import Dataset
-from nnrun.data.groups import find_group, is_named_as_one
+from nnrun.data.groups import find_group, is_an_individual
 from nnrun.data.series import find_time
 from nnrun.data.times import times_of
 from nnrun.errors import refusal
@@ -88,7 +88,7 @@ def _is_later(config: Config, dataset: Dataset, notes: list[Note]) -> np.ndarray
     ):
         return np.zeros(rows, bool)
     times = times_of(with_test_rows(dataset), name)
-    is_later = times[:rows] > np.min(times[rows:], where=np.isfinite(times[rows:]), initial=np.inf)
+    is_later = times[:rows] > _beginning(times[rows:])
     if is_later.mean() > 0.5:
         message = (
             f'The test rows lie among or before the training rows in "{name}", so their score is '
@@ -102,6 +102,14 @@ def _is_later(config: Config, dataset: Dataset, notes: list[Note]) -> np.ndarray
     return is_later
 
 
+def _beginning(times: np.ndarray) -> float:
+    """Of most of them. A few may lie far earlier, as do the last days of a shop that has closed."""
+    times = np.sort(times[np.isfinite(times)])
+    gaps = np.diff(times[: len(times) // 2 + 1])
+    wide = np.flatnonzero(gaps > (np.ptp(times[len(gaps) :]) if len(gaps) else 0))
+    return times[wide[-1] + 1] if len(wide) else times.min(initial=np.inf)
+
+
 def _with_method(
     config: Config,
     source: Table,
@@ -112,11 +120,11 @@ def _with_method(
     split, table, names = config.split, dataset.pool.table, dataset.other_columns
     if split.group or split.is_ordered:
         return config
-    # A column that is asked for as an input is there to be learnt from, unless it is an id.
+    # A column that is asked for as an input is there to be learnt from, unless it names people.
     inputs = {*map(table.find, [*source.columns, *(source.features or ())])}
     media = media_columns(config, dataset)
     plain = [name for name in names if name not in media] if names[1:] else []
-    candidates = [name for name in plain if name not in inputs or is_named_as_one(name)]
+    candidates = [name for name in plain if name not in inputs or is_an_individual(name)]
     group = find_group(table, candidates, targets[0]) if split.group is None else None
     is_open = split.time is None and split.shuffle is None
     time = find_time(table, names, targets) if is_open and not group else None

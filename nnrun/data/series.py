@@ -19,10 +19,10 @@ _SAMPLE_ROWS, _FEWEST_ROWS, _MOST_COLUMNS, _MOST_KEYS = 200, 30, 200, 6
 _KEY_ROWS, _ROWS_FOR_A_SERIES, _MOST_TARGETS = 20_000, 4, 8
 # A correlation with the row before counts from here, and from this many standard errors.
 _RESEMBLANCE, _STANDARD_ERRORS = 0.25, 4
-_NEARLY_THE_SAME, _LONG_SERIES = 0.9, 100
+_CLOSE_RESEMBLANCE, _LONG_SERIES = 0.7, 100
 _CLOCK_WORDS = {
     *("t", "ts", "time", "timestamp", "datetime", "date", "step", "timestep", "tick", "period"),
-    *("second", "sec", "minute", "hour", "day", "week", "month", "quarter", "year"),
+    *("second", "sec", "minute", "hour", "day", "week", "month", "quarter", "year", "yearmonth"),
 }
 _BIRTH_WORDS = {"born", "birth", "birthday", "birthdate", "dob"}
 
@@ -34,9 +34,8 @@ class _Chain(NamedTuple):
     series: np.ndarray
     follows: np.ndarray
     """The places among them whose row is not the first of its series."""
-    resemblance: float
-    """Of a row's target to that of the one before."""
     beyond_a_trend: float
+    """How much a row's target resembles that of the one before."""
 
 
 def find_time(table: RawTable, names: list[str], targets: Sequence[np.ndarray]) -> str | None:
@@ -45,7 +44,11 @@ def find_time(table: RawTable, names: list[str], targets: Sequence[np.ndarray]) 
     # The parts of a calendar come last, finest first.
     for name in sorted(names, key=lambda name: (calendar_rank(name) >= 0, -calendar_rank(name))):
         words = name_words(name)
-        is_named = bool(_CLOCK_WORDS.intersection(words[-1:])) or words[:1] in (["time"], ["t"])
+        is_named = bool(_CLOCK_WORDS.intersection(words[-1:])) or words[:1] in (
+            ["time"],
+            ["t"],
+            ["timestamp"],
+        )
         if _BIRTH_WORDS.intersection(words) or (name not in names[:_MOST_COLUMNS] and not is_named):
             continue
         try:
@@ -55,7 +58,9 @@ def find_time(table: RawTable, names: list[str], targets: Sequence[np.ndarray]) 
             times = times_of(table, name)
         except InputError:  # told later, with all else that is wrong
             continue
-        chain = _chain(table, names, times, targets)
+        # The years are no separate series of weeks.
+        keys = [each for each in names if not 0 <= calendar_rank(each) < calendar_rank(name)]
+        chain = _chain(table, keys, times, targets)
         if chain and _keeps_time(times, chain, is_date=kind == "date"):
             return name
     return None
@@ -70,9 +75,9 @@ def _keeps_time(times: np.ndarray, chain: _Chain, is_date: bool) -> bool:
     moves = np.sign(rows - before)[steps > 0]
     is_in_order = len(moves) > 0 and abs(moves.mean()) > 0.95
     is_long = len(chain.rows) >= _LONG_SERIES * (chain.series.max() + 1)
+    is_smooth = chain.beyond_a_trend >= _CLOSE_RESEMBLANCE and np.mean(steps > 0) > 0.5
     if is_regular:
-        return bool(is_date or is_in_order or is_long)
-    is_smooth = chain.resemblance >= _NEARLY_THE_SAME and np.mean(steps > 0) > 0.5
+        return bool(is_date or is_in_order or (is_long and is_smooth))
     wanders = is_in_order and chain.beyond_a_trend >= _needed(len(rows))
     return bool(wanders or is_smooth) if is_date else bool(is_smooth and is_in_order)
 
@@ -125,9 +130,7 @@ def _chain(
         untrended = max(
             _correlation(_untrended(e, moments[order]), series, follows) for e in ranked
         )
-    return (
-        _Chain(rows, series, follows, plain, untrended) if plain >= _needed(len(follows)) else None
-    )
+    return _Chain(rows, series, follows, untrended) if plain >= _needed(len(follows)) else None
 
 
 def _series_keys(table: RawTable, names: list[str], moments: np.ndarray) -> Sequence[str]:

@@ -1,20 +1,26 @@
-"""The moment of each row, from one column or from a year, a month and a day."""
+"""The moment of each row, from one column or from parts such as a year, a month and a day."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from nnrun.tables.columns import infer_type, parse_numbers
+from nnrun.tables.columns import infer_type, parse_categories, parse_numbers
 from nnrun.tables.names import fold
 from nnrun.tables.raw import RawTable
 
-# Coarsest first: the names of each part, its unit, and its range.
+# Coarsest first: the names of each part, and the most that it counts before it starts over.
 _PARTS = (
-    (("year", "yr"), "Y", 0, 9999),
-    (("month", "mo", "mnth"), "M", 1, 12),
-    (("day",), "D", 1, 31),
-    (("hour", "hr"), "h", 0, 24),
+    (("year", "yr"), 0),
+    (("quarter",), 4),
+    (("month", "mo", "mnth"), 12),
+    (("week",), 53),
+    (("day",), 366),
+    (("hour", "hr"), 24),
+    (("minute",), 60),
+    (("second", "sec"), 60),
 )
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_WEEK = 3
 
 
 def calendar_rank(name: str) -> int:
@@ -23,26 +29,29 @@ def calendar_rank(name: str) -> int:
 
 
 def times_of(table: RawTable, name: str) -> np.ndarray:
-    """NaN where there is none. A month, day or hour counts within the coarser parts beside it."""
-    times, rank = _numbers(table, name), calendar_rank(name)
+    """NaN where there is none. A part that starts over counts within the coarser ones beside it."""
+    times, rank, size = _numbers(table, name), calendar_rank(name), 1.0
     columns = {calendar_rank(each): each for each in table.names} if rank > 0 else {}
-    parts = {}
-    while rank in columns and rank >= 0:
-        values, (*_, low, high) = _numbers(table, columns[rank]), _PARTS[rank]
-        if (values < low).any() or (values > high).any() or np.isnan(values).all():
+    values = times
+    for coarser in sorted((each for each in columns if 0 <= each < rank), reverse=True):
+        known, outer = values[np.isfinite(values)], _numbers(table, columns[coarser])
+        if not len(known) or known.max() > _PARTS[rank][1] or not (np.diff(known) < 0).any():
             break
-        parts[rank], rank = values, rank - 1
-    if len(parts) < 2:
-        return times
-    moments = np.zeros(len(table), "datetime64[Y]")
-    for rank, values in sorted(parts.items()):
-        steps = np.nan_to_num(values).astype(np.int64) - (1970 if rank == 0 else _PARTS[rank][2])
-        moments = moments + steps.astype(f"timedelta64[{_PARTS[rank][1]}]")
-    seconds = moments.astype("datetime64[s]").astype(np.float64)
-    return np.where(np.isnan(sum(parts.values())), np.nan, seconds)
+        # A week cuts across months, and a quarter says nothing that the month does not.
+        is_idle = (coarser == _WEEK and known.max() > 7) or (coarser, rank) in (
+            (1, 2),
+            (1, 3),
+            (2, 3),
+        )
+        if not (is_idle or np.isnan(outer).all()):
+            size *= np.ptp(known) + 1
+            times, values, rank = times + size * outer, outer, coarser
+    return times
 
 
 def _numbers(table: RawTable, name: str) -> np.ndarray:
-    if (column_type := infer_type(table, name)).kind == "category":
-        return np.full(len(table), np.nan)
-    return parse_numbers(table, name, column_type)
+    if (column_type := infer_type(table, name)).kind != "category":
+        return parse_numbers(table, name, column_type)
+    cells = parse_categories(table, name)
+    months = [_MONTHS.index(key[:3]) + 1 if key[:3] in _MONTHS else np.nan for key in cells.keys]
+    return np.array([*months, np.nan])[cells.codes]

@@ -105,7 +105,7 @@ class Head(ABC):
         return np.zeros(len(truth), bool)
 
     def require_plausible(self, table: RawTable, truth: np.ndarray) -> None:  # noqa: B027
-        """Refuses a truth that looks like a typo."""
+        """Refuses what looks like a typo. Rows of `truth` after the table's are for comparison."""
 
     def bounded(self, truth: np.ndarray) -> Head:
         """One whose answers keep to what the training rows show to be possible."""

@@ -77,7 +77,7 @@ class NumberHead(Head):
     def require_plausible(self, table: RawTable, truth: np.ndarray) -> None:
         problems = Problems()
         for name, values in zip(self.names, truth.T, strict=True):
-            if len(rows := np.flatnonzero(wild := is_wild(values))):
+            if len(rows := np.flatnonzero((wild := is_wild(values))[: len(table)])):
                 cells = [*dict.fromkeys(table.take(rows).text(name).to_pylist())]
                 low, high = np.nanmin(values[~wild]), np.nanmax(values[~wild])
                 numbers = listed([str(row) for row in table.rows[rows]])

@@ -109,7 +109,8 @@ def _prepare(
     if not (earlier.data or getattr(config.dataset, "keep_outliers", True)):
         head.require_plausible(dataset.pool.table, truth)
         if dataset.test:
-            head.require_plausible(dataset.test.table, head.truth(dataset.test.table))
+            both = np.concatenate([head.truth(dataset.test.table), truth])
+            head.require_plausible(dataset.test.table, both)
     studies = model.studies_the_target and not earlier.is_format_1
     if studies and not stored:
         head = head.bounded(truth[np.r_[split.train, split.validation]])

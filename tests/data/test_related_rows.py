@@ -188,6 +188,29 @@ def test_year_month_and_day_are_one_time(nnrun, random):
     assert ready.split.test.tolist() == [*range(800, 1000)]
 
 
+@pytest.mark.parametrize(
+    ("outer", "inner", "size"), [("year", "week", 52), ("day", "hour", 24), ("hour", "minute", 60)]
+)
+def test_a_part_that_starts_over_is_never_the_time(nnrun, random, outer, inner, size):
+    frame = walk(random, 1000).drop(columns="day")
+    frame[outer], frame[inner] = np.divmod(np.arange(1000), size)
+    assert prepared(write(frame)).split.test.tolist() == [*range(800, 1000)]
+
+
+def test_the_age_of_a_car_makes_no_series(nnrun, random):
+    days = random.integers(0, 6000, 1500)
+    registered = (pd.Timestamp("2005") + pd.to_timedelta(days, "D")).strftime("%Y-%m-%d")
+    frame = pd.DataFrame({"registered": registered, "x": random.normal(size=1500)})
+    assert kinds(prepared(write(frame.assign(y=np.exp(days / 2000 + 0.15 * frame.x))))) == []
+
+
+def test_one_early_test_row_costs_no_training_rows(nnrun, random):
+    frame = walk(random)
+    frame.iloc[[170, *range(300, 400)]].to_csv("test.csv", index=False)
+    split = prepared(write(frame[:300].drop(170), {"test_path": "test.csv"})).split
+    assert len(split.train) + len(split.validation) == 299
+
+
 def test_any_target_makes_a_series(nnrun, random):
     frame = walk(random).assign(z=random.normal(size=400))
     assert kinds(prepared(write(frame, {"target": ["z", "y"]}))) == ["series"]
