@@ -1,7 +1,5 @@
 """Runs the suites, and prints each one's figures and targets as a Markdown table."""
 
-from __future__ import annotations
-
 import argparse
 import importlib
 import tempfile

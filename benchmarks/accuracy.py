@@ -1,7 +1,5 @@
 """The default table model beside CatBoost's defaults on the same rows, and the shipped CNN."""
 
-from __future__ import annotations
-
 import json
 import time
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The experiments that are timed. Apart from the shipped three, their data is made here."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any

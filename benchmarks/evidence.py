@@ -1,7 +1,5 @@
 """Simulates equal models on related rows: how often the verdict's statistics mislead."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

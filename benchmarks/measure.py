@@ -1,7 +1,5 @@
 """Times whole processes, with the peak memory of all that they start."""
 
-from __future__ import annotations
-
 import json
 import subprocess
 import sys

@@ -1,7 +1,5 @@
 """Text and photos with the config that `init` writes, beside the same encoder in PyTorch."""
 
-from __future__ import annotations
-
 import json
 import os
 import shutil

@@ -1,7 +1,5 @@
 """`nnrun predict`, the Python API, `export` and the server."""
 
-from __future__ import annotations
-
 import json
 import subprocess
 import sys

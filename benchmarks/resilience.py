@@ -1,7 +1,5 @@
 """The promises that take too long for the tests: many kills, many processes, caps on memory."""
 
-from __future__ import annotations
-
 import random
 import resource
 import signal

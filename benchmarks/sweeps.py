@@ -1,7 +1,5 @@
 """Many runs: a sweep and a batch beside a shell loop over a Keras script, and what follows them."""
 
-from __future__ import annotations
-
 import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor

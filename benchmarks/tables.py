@@ -1,7 +1,5 @@
 """How start-up, checking and training grow with the table."""
 
-from __future__ import annotations
-
 from benchmarks.cases import dense, table_case
 from benchmarks.measure import NNRUN, Bench, against, heading, row
 

@@ -1,7 +1,5 @@
 """`nnrun train` beside the same work through `model.fit`, tuned Keras and PyTorch."""
 
-from __future__ import annotations
-
 import os
 from importlib.util import find_spec
 from statistics import median

@@ -1,7 +1,5 @@
 """Writes the pages that are derived from the code. Run it with `make generated`."""
 
-from __future__ import annotations
-
 import contextlib
 import io
 import json

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     Records = Mapping[str, Any] | Sequence[Mapping[str, Any]]
-    Rows: TypeAlias = pd.DataFrame | np.ndarray | Records | str | os.PathLike[str]
+    type Rows = pd.DataFrame | np.ndarray | Records | str | os.PathLike[str]
 
 # Kept warm between calls, so that only a notebook's first run waits for TensorFlow.
 _idle_engines: list[Engine] = []

@@ -1,7 +1,5 @@
 """The two ways in which nnrun fails: bad input, and a run that could not finish."""
 
-from __future__ import annotations
-
 import difflib
 import json
 import shlex

@@ -1,7 +1,5 @@
 """Keeps libraries from importing optional friends that nnrun has no use for."""
 
-from __future__ import annotations
-
 import gc
 import sys
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """What a network is given: arrays by name, with the rows along the first axis of each."""
 
-from __future__ import annotations
-
 import hashlib
 import math
 

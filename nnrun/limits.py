@@ -1,7 +1,5 @@
 """Bounds far above real use. Past one, nnrun refuses at once instead of hanging or crashing."""
 
-from __future__ import annotations
-
 import math
 import os
 import sys

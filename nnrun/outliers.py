@@ -1,7 +1,5 @@
 """Values that lie far beyond all others, as a typo or a marker such as 999999 does."""
 
-from __future__ import annotations
-
 import numpy as np
 
 _FEWEST_VALUES, _MOST_SHARE = 20, 0.05

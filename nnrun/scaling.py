@@ -1,7 +1,5 @@
 """Shifting and stretching numbers, in float64."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Separate random streams from one seed, so that changing one use leaves the others alone."""
 
-from __future__ import annotations
-
 from enum import IntEnum
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Numbers and lists as a person would write them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

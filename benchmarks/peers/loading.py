@@ -1,7 +1,5 @@
 """A case's rows, split and scaled as a hand-written script would, without nnrun."""
 
-from __future__ import annotations
-
 import gzip
 from pathlib import Path
 from typing import Any

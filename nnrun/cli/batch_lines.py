@@ -1,7 +1,5 @@
 """Runs the lines of a batch on a pool, and passes on what each of them prints."""
 
-from __future__ import annotations
-
 import io
 import json
 import shlex

@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 import typer
 
 from nnrun.cli.options import AllowCodeOption, ConfigArgument, JsonOption, OutOption, SetOption

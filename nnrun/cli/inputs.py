@@ -1,7 +1,5 @@
 """The INPUT, --row and --set arguments of `predict` and `evaluate`."""
 
-from __future__ import annotations
-
 import re
 import sys
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """The `nnrun` command. Each command imports what it needs only when it runs."""
 
-from __future__ import annotations
-
 import gc
 import inspect
 import os

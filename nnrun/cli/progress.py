@@ -1,7 +1,5 @@
 """A live bar on a terminal, and plain lines in a pipe."""
 
-from __future__ import annotations
-
 import time
 from typing import TYPE_CHECKING, Self
 

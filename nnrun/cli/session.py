@@ -1,7 +1,5 @@
 """What a command runs in: its streams and its engine."""
 
-from __future__ import annotations
-
 import json
 import re
 import time

@@ -1,7 +1,5 @@
 """Shows the trials of a sweep or a cross-validation as they end, and the result."""
 
-from __future__ import annotations
-
 import shlex
 import textwrap
 from collections import Counter

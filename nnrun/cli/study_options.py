@@ -1,7 +1,5 @@
 """The options that the commands for many runs share."""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 from typer import Option

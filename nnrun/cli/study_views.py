@@ -1,7 +1,5 @@
 """The results of sweeps, cross-validations and comparisons, for the terminal."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """Shows a run as it trains, and its scores at the end."""
 
-from __future__ import annotations
-
 import math
 import shlex
 import textwrap
@@ -91,7 +89,7 @@ class TrainingDisplay(Observer):
             lines = [self._columns, [*cells.values()]]
         widths = [len(str(self._epochs).rjust(5)), *(max(9, len(n)) for n in self._columns[1:])]
         for line in lines:
-            self._bar.say("  ".join(map(str.rjust, line, widths)).rstrip())
+            self._bar.say("  ".join(map(str.rjust, line, widths, strict=True)).rstrip())
 
     def concluded(self, run: RunFolder, verdict: list[str]) -> None:
         self._bar.close()

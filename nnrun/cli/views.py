@@ -1,7 +1,5 @@
 """A run's data, model and scores as tables for the terminal."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 

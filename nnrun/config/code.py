@@ -1,7 +1,5 @@
 """The user's own Python files, which a config names as `mine.py:Gate`. They are only read here."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, field
 from pathlib import Path

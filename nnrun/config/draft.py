@@ -1,7 +1,5 @@
 """A config before validation: files merged through `extends`, then overrides applied."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Turns pydantic's errors into sentences about the user's own keys."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any, get_args

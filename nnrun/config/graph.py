@@ -1,7 +1,5 @@
 """Which layer of `model.layers` takes what. Checked here, so that TensorFlow need not load."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 

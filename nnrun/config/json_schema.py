@@ -1,7 +1,5 @@
 """The config's JSON Schema, for completion and checking in editors."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from nnrun.config.keras_specs import OWN_METRICS, catalogue

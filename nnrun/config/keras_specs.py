@@ -4,8 +4,6 @@ The catalogue is also the allow-list that keeps a config from running code unask
 rewrites it from the installed Keras.
 """
 
-from __future__ import annotations
-
 import json
 from dataclasses import dataclass, field
 from functools import cache

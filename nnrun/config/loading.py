@@ -1,7 +1,5 @@
 """From a file and overrides to a validated config, and back to YAML."""
 
-from __future__ import annotations
-
 import copy
 import os
 import re
@@ -140,7 +138,7 @@ def settings_at(config: Config, keys: Iterable[str]) -> dict[str, Any]:
         try:
             for part in key.replace("optimizer.learning_rate", "learning_rate").split("."):
                 value = value[int(part) if isinstance(value, list) else part]
-        except (LookupError, TypeError, ValueError):  # a later override replaced its parent
+        except LookupError, TypeError, ValueError:  # a later override replaced its parent
             continue
         is_bare_name = isinstance(value, dict) and list(value) == ["type"]
         found[key] = value["type"] if is_bare_name else value

@@ -1,7 +1,5 @@
 """Every setting of a config. The docstrings become the reference and the editor schema."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 

@@ -1,7 +1,5 @@
 """The `sweep` section, which says which variants of a config to train."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, Literal, Self

@@ -4,8 +4,6 @@ Every scalar stays text, so `no`, `on` and `010` survive as names, and the schem
 is a number. Tags are refused, so a config can never build an object.
 """
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, field
 from typing import Any

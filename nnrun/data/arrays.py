@@ -1,7 +1,5 @@
 """NumPy files: sequences, images or plain rows of numbers."""
 
-from __future__ import annotations
-
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping

@@ -1,7 +1,5 @@
 """Which inputs of a data set are compared to find its copies."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any

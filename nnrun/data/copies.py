@@ -1,7 +1,5 @@
 """Finds rows that are copies of each other, and tells them from rows that are equal by chance."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Fetches a file once, whole or not at all, however many processes ask for it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -62,7 +60,7 @@ def _fetch(url: str, path: Path, progress: Callable[[int, int | None], None]) ->
     try:
         with suppress(requests.HTTPError):
             fetch(url, path, None)
-    except (requests.exceptions.ChunkedEncodingError, requests.exceptions.ContentDecodingError):
+    except requests.exceptions.ChunkedEncodingError, requests.exceptions.ContentDecodingError:
         return "the download was cut short"
     except requests.exceptions.SSLError:
         return "the server's certificate was not accepted"

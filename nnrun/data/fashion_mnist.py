@@ -1,7 +1,5 @@
 """Fashion-MNIST (Xiao, Rasul and Vollgraf; Zalando Research, MIT licence)."""
 
-from __future__ import annotations
-
 import gzip
 import hashlib
 import zlib
@@ -76,6 +74,6 @@ def load_fashion_mnist(folder: Path, url: str, place: str, progress: DownloadPro
 def _verified(path: Path, name: str) -> bytes | None:
     try:
         content = gzip.decompress(path.read_bytes())
-    except (OSError, EOFError, zlib.error):
+    except OSError, EOFError, zlib.error:
         return None
     return content if hashlib.sha256(content).hexdigest() == CHECKSUMS[name] else None

@@ -1,7 +1,5 @@
 """Finds an id whose rows always share one target, such as a patient with several scans."""
 
-from __future__ import annotations
-
 import re
 
 import numpy as np

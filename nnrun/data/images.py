@@ -1,7 +1,5 @@
 """Folders of images, with a subfolder for each class."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections import Counter
@@ -101,7 +99,7 @@ def load_images(config: Config, source: Images) -> Dataset:
         _labelled(path, config.place(f"dataset.{key}"), inner_test if key == "path" else None)
         for key, path in folders.items()
     ]
-    parts = [*map(_listed_examples, folders.values(), found)]
+    parts = [*map(_listed_examples, folders.values(), found, strict=True)]
     contents: list[np.ndarray | str] = []
     if is_embedded := bool(config.preprocess.image_encoder):
         contents += photo_contents(parts, ["file"])

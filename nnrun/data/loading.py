@@ -1,7 +1,5 @@
 """From a config's `dataset` section to its examples."""
 
-from __future__ import annotations
-
 from nnrun.config import schema
 from nnrun.data.arrays import load_arrays
 from nnrun.data.examples import Dataset, DownloadProgress

@@ -1,7 +1,5 @@
 """Whole numbers as even or odd: a task that is easy or impossible by how it is encoded."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 

@@ -1,14 +1,12 @@
 """The photos that a table's cells name."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Self
 
 from nnrun.errors import InputError, Problem, Problems
 from nnrun.tables.media import filled_text, names_photos
@@ -19,7 +17,6 @@ if TYPE_CHECKING:
     from nnrun.data.pixels import Source
 
 _FAULTS_SHOWN = 10
-_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,9 +121,9 @@ def _content(source: Source) -> bytes:
     return source.read_bytes() if isinstance(source, Path) else source.getvalue()
 
 
-def with_rows(
-    read: Callable[[], _Result], sources: Sequence[Source | None], table: RawTable, column: str
-) -> _Result:
+def with_rows[Result](
+    read: Callable[[], Result], sources: Sequence[Source | None], table: RawTable, column: str
+) -> Result:
     """A photo that cannot be decoded is named by its row."""
     try:
         return read()

@@ -1,14 +1,11 @@
 """Image files as arrays: upright, and in one size and colour mode."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from PIL import ExifTags, Image, ImageFile
@@ -28,7 +25,6 @@ _TURNS = {
     8: Image.Transpose.ROTATE_90,
 }
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
-_Result = TypeVar("_Result")
 
 
 class Upload(io.BytesIO):
@@ -155,10 +151,10 @@ def _resized(image: Image.Image, shape: tuple[int, ...]) -> np.ndarray:
     return np.asarray(image.resize((shape[1], shape[0]), Image.Resampling.BILINEAR))
 
 
-def _for_each(sources: Sequence[Source], read: Callable[[Source], _Result]) -> list[_Result]:
+def _for_each[Result](sources: Sequence[Source], read: Callable[[Source], Result]) -> list[Result]:
     faults: dict[Source, str] = {}
 
-    def attempt(source: Source) -> _Result | None:
+    def attempt(source: Source) -> Result | None:
         try:
             return read(source)
         except Image.UnidentifiedImageError:

@@ -1,7 +1,5 @@
 """How rows are related, and so what a split must keep apart where the config does not say."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """Tells a series in time from a table that merely has a date: its rows resemble the one before."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from itertools import combinations
@@ -113,7 +111,7 @@ def _chain(
     # Rows of one moment come in no order, whatever the file was sorted by.
     rows = np.random.default_rng(0).permutation(rows)
     moments = np.unique(times[rows], return_inverse=True)[1]
-    stride = min(math.ceil(len(rows) / _KEY_ROWS), max(1, moments.max() // _ROWS_FOR_A_SERIES))
+    stride = min(math.ceil(len(rows) / _KEY_ROWS), max(1, int(moments.max()) // _ROWS_FOR_A_SERIES))
     some = moments % stride == 0
     keys = _series_keys(table.take(rows[some]), names, moments[some])
     series = _combined([parse_categories(table, name).codes[rows] for name in keys], len(rows))

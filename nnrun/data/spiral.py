@@ -1,7 +1,5 @@
 """Interleaved spiral arms in the plane, which no straight line can part."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The user's own table."""
 
-from __future__ import annotations
-
 import re
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial

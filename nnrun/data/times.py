@@ -1,7 +1,5 @@
 """The moment of each row, from one column or from parts such as a year, a month and a day."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from nnrun.tables.columns import infer_type, parse_categories, parse_numbers

@@ -1,7 +1,5 @@
 """What the encoders of arrays share."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

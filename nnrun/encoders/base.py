@@ -1,7 +1,5 @@
 """What every encoder is: fitted on the training rows, frozen, and the same again from its JSON."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field

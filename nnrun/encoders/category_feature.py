@@ -1,7 +1,5 @@
 """A column of categories as inputs of the network."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -40,7 +38,7 @@ class CategoryFeature:
         counts = np.bincount(values.codes + 1, minlength=len(labels))
         gaps = [code for code, label in enumerate(labels) if label in FRAME_GAPS]
         if column_type.joins_gaps:
-            usual, total = max(gaps, key=counts.__getitem__), counts[gaps].sum()
+            usual, total = max(gaps, key=counts.__getitem__), int(counts[gaps].sum())
             strays = [code for code in gaps if code != usual and not is_common(counts[code], total)]
             counts[usual] += counts[strays].sum()
             counts[strays] = 0

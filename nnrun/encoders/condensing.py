@@ -3,8 +3,6 @@
 A training row's scores come from other folds, so a model learns how far to trust them.
 """
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np

@@ -3,8 +3,6 @@
 A training row's inputs never rest on its own target, nor, in a split by time, on a later one.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

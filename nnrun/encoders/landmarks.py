@@ -1,7 +1,5 @@
 """How near a vector is to some of the training rows, which lets a ridge regression bend."""
 
-from __future__ import annotations
-
 import base64
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """A column of numbers, booleans, dates or durations as inputs of the network."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, Self

@@ -1,7 +1,5 @@
 """A column that names photos: as a pretrained encoder sees them, in outline, or as pixels."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Images, which stay in their 8 bits until a batch of them is needed."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, Self

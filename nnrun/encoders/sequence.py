@@ -1,7 +1,5 @@
 """Arrays of numbers, scaled for each entry of their last axis: steps in time, or plain rows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial

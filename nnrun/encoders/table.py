@@ -1,11 +1,9 @@
 """The number, category, tags and date columns of a table, side by side as one flat input."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -40,8 +38,6 @@ _FEATURES: dict[str, type[NumberFeature | CategoryFeature | TagsFeature]] = {
 # The inputs as float32: here, on their way to the engine, and resident there.
 _BYTES_PER_INPUT = 12
 _ROWS_FOR_THREADS = 100_000
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -254,9 +250,9 @@ def _parse(table: RawTable, types: Mapping[str, ColumnType]) -> Parsed:
     return parsed
 
 
-def _map_columns(
-    work: Callable[[_Item], _Result], columns: Iterable[_Item], rows: int
-) -> list[_Result]:
+def _map_columns[Item, Result](
+    work: Callable[[Item], Result], columns: Iterable[Item], rows: int
+) -> list[Result]:
     """Long columns go to threads, since Arrow and NumPy release the interpreter's lock."""
     if rows < _ROWS_FOR_THREADS:
         return list(map(work, columns))

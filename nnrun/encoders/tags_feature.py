@@ -1,7 +1,5 @@
 """A column with any number of tags in each cell, as inputs of the network."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Text as weighted counts of its words, pairs of words and runs of letters, in any script."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self

@@ -1,7 +1,5 @@
 """A column of text: its terms, and beside them what a pretrained encoder makes of it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, Self

@@ -1,7 +1,5 @@
 """What the encoders of text and photos share: a long vector for each cell, whole or condensed."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace

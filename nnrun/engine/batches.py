@@ -1,7 +1,5 @@
 """Row numbers to tensors, inside the compiled loop."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol

@@ -1,7 +1,5 @@
 """Keras's own callbacks, checked before training, with state that can be saved."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

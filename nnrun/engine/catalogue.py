@@ -1,7 +1,5 @@
 """Lists the installed Keras's names and arguments, for configs to be checked against."""
 
-from __future__ import annotations
-
 import inspect
 import json
 from typing import Any

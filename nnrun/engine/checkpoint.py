@@ -1,7 +1,5 @@
 """Everything that training needs to go on, as plain arrays and JSON in one `.npz` file."""
 
-from __future__ import annotations
-
 import json
 import zipfile
 from dataclasses import dataclass

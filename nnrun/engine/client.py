@@ -4,8 +4,6 @@ TensorFlow lives in a child process, so that it loads while the caller reads dat
 and global state stay out of the caller, a crash costs one run only, and Ctrl-C acts at once.
 """
 
-from __future__ import annotations
-
 import os
 import pickle
 import signal

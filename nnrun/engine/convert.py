@@ -1,7 +1,5 @@
 """The inference form of a model for other runtimes."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

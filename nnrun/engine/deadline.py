@@ -1,7 +1,5 @@
 """Tells, between two calls of the loop, whether one more would overrun `fit.time_limit`."""
 
-from __future__ import annotations
-
 import time
 
 from nnrun.engine.loop import CALL_SECONDS

@@ -4,8 +4,6 @@ Tensors are laid out (member, row, feature), so that a layer of all members is o
 product. The training form gives each member's output; the inference form, their mean.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """How TensorFlow runs the loop. Chosen from the network's structure, so that runs repeat."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any

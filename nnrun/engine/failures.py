@@ -1,7 +1,5 @@
 """Keras's and TensorFlow's exceptions as short messages."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,7 +26,7 @@ def blaming(key: str, remedy: str) -> Iterator[None]:
     """Take what Keras objects to as the fault of a config key."""
     try:
         yield
-    except (InputError, MemoryError, tf.errors.ResourceExhaustedError):
+    except InputError, MemoryError, tf.errors.ResourceExhaustedError:
         raise
     except Misused as error:
         raise refusal(key, str(error)) from error

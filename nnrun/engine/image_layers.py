@@ -1,7 +1,5 @@
 """Mends the habits of Keras's image layers that spoil training in silence."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import keras

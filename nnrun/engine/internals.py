@@ -3,8 +3,6 @@
 The tests that compare the loop with `model.fit`, and those of exports and resumes, guard it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What is sent to the engine's process, and what comes back. Imports no TensorFlow."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path

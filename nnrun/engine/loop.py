@@ -1,7 +1,5 @@
 """The compiled loop: many steps in one call, over the batches of a source."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterator
 from functools import partial

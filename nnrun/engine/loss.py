@@ -1,7 +1,5 @@
 """The loss of a batch, with the truth in the form that the loss takes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, Literal
 

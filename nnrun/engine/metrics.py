@@ -1,7 +1,5 @@
 """The metrics of an epoch, taken once from its gathered outputs instead of at every step."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
 

@@ -1,7 +1,5 @@
 """`model.keras`: saved for stock Keras, and loaded without running anyone's code unasked."""
 
-from __future__ import annotations
-
 import io
 import json
 import zipfile
@@ -32,7 +30,7 @@ def save_model(model: keras.Model, path: Path, recipe: dict[str, Any] | None) ->
     with replacing(path) as partial:
         try:
             model.save(partial)
-        except (NotImplementedError, TypeError, ValueError):
+        except NotImplementedError, TypeError, ValueError:
             if not recipe:
                 raise
             partial.unlink(missing_ok=True)
@@ -63,7 +61,7 @@ def load_model(path: Path, code: dict[str, bytes]) -> keras.Model:
             with np.load(io.BytesIO(archive.read(_WEIGHTS)), allow_pickle=False) as weights:
                 model.set_weights([*weights.values()])
             return model
-    except (InputError, CodeNeeded):
+    except InputError, CodeNeeded:
         raise
     except Exception as error:
         message = f"This model is damaged: {gist(error)} Copy the run folder again, or retrain."

@@ -1,7 +1,5 @@
 """A network in two forms: the one that trains, and the one that is saved."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field

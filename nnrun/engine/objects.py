@@ -1,7 +1,5 @@
 """Keras objects from the specs of a checked config."""
 
-from __future__ import annotations
-
 import inspect
 from typing import Any
 

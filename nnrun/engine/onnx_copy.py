@@ -1,7 +1,5 @@
 """A traced network as ONNX, with what tf2onnx lacks."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The order of the training rows: a function of seed and epoch, so a resume needs no state."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Runs the user's own Python files. Only a config or a run that was allowed to brings any."""
 
-from __future__ import annotations
-
 import inspect
 import sys
 import traceback

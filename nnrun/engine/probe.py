@@ -1,7 +1,5 @@
 """What a network does with its inputs and how it ends, found by trying it with random weights."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any

@@ -1,7 +1,5 @@
 """What a network needs, in memory and threads, from its structure alone."""
 
-from __future__ import annotations
-
 import math
 
 from nnrun.engine.jobs import LayerFacts, NetworkFacts, TrainJob

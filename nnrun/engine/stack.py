@@ -1,7 +1,5 @@
 """The network that a list of layers describes, or that a function of the user's own builds."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace

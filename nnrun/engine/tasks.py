@@ -1,7 +1,5 @@
 """What the engine process can be asked to do."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Epochs: train, validate, tell the callbacks, checkpoint. It does what Keras's `fit` does."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """Gives a new network the weights of an earlier one, and says which layers got them."""
 
-from __future__ import annotations
-
 import re
 import tempfile
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The engine process: reads requests on standard input and answers on standard output."""
 
-from __future__ import annotations
-
 import os
 import pickle
 import queue

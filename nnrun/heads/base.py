@@ -4,8 +4,6 @@
 `predicted` has a column for each class or target, as `decode` gives it and the scores take it.
 """
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Classification: the truth is a code for each row, and each class gets a probability."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -280,9 +278,9 @@ class ClassHead(Head):
 
     def _truth_of(self, labels: Categories) -> np.ndarray:
         others = (NO_CLASS if is_no_label(key) else UNKNOWN_CLASS for key in labels.keys)
-        return np.array([*map(self._codes.get, labels.keys, others), NO_CLASS], np.int32)[
-            labels.codes
-        ]
+        return np.array(
+            [*map(self._codes.get, labels.keys, others, strict=True), NO_CLASS], np.int32
+        )[labels.codes]
 
     def _counts(self, truth: np.ndarray) -> np.ndarray:
         return np.bincount(truth[truth >= 0], minlength=len(self.classes))

@@ -1,7 +1,5 @@
 """Several labels for each row: the truth has a 0 or 1 for each, and each gets a probability."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace

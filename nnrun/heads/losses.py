@@ -1,7 +1,5 @@
 """Checks a network's output against the task and the loss, and chooses a loss if none is given."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import numpy as np

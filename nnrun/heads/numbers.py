@@ -1,7 +1,5 @@
 """Regression: the truth has a column for each target, in its own units."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace

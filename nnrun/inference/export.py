@@ -1,7 +1,5 @@
 """A run's model for another runtime, checked there against Keras."""
 
-from __future__ import annotations
-
 import json
 import shutil
 from pathlib import Path

@@ -1,7 +1,5 @@
 """What a run keeps of its answers for the held-out rows."""
 
-from __future__ import annotations
-
 import csv
 from typing import Any, NamedTuple
 from zipfile import BadZipFile
@@ -65,5 +63,5 @@ def stored_row_scores(run: RunFolder, part: str, metric: str) -> RowScores | Non
     try:
         with np.load(run.path / folder.ROW_SCORES, allow_pickle=False) as file:
             return RowScores(file[f"{part} {metric}"], file.get(f"{part} units"))
-    except (OSError, ValueError, KeyError, EOFError, BadZipFile):
+    except OSError, ValueError, KeyError, EOFError, BadZipFile:
         return None

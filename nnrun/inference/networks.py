@@ -1,7 +1,5 @@
 """A run's network as a function: on ONNX Runtime where that agrees with Keras, else on Keras."""
 
-from __future__ import annotations
-
 import io
 import json
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Keeps what a command writes from replacing data that nnrun was given."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Examples to prediction dumps or scores."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass

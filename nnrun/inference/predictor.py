@@ -1,7 +1,5 @@
 """Raw rows to labelled predictions: for test scoring, the commands, the server and the API."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """A run's raw inputs, from wherever they come, as examples in batches of a bounded size."""
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext

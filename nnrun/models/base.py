@@ -1,7 +1,5 @@
 """What every kind of model is. Its methods stand in the order in which training asks them."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """The default for images and sequences: a stack of convolutions, written into the run's config."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from nnrun.config import schema

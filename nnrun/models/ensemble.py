@@ -3,8 +3,6 @@
 One recipe serves all tables. docs/models.md has what it scores, and what did not help.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from dataclasses import asdict, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """The default for text or photos with many classes: one linear layer over all their inputs."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -3,8 +3,6 @@
 A network needs many rows to find a plain slope, and never carries one beyond its training rows.
 """
 
-from __future__ import annotations
-
 import warnings
 from typing import Any, NamedTuple
 

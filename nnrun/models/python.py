@@ -1,7 +1,5 @@
 """A network that a function of the user's own builds. It trains as a list of layers does."""
 
-from __future__ import annotations
-
 from nnrun.config.schema import Config
 from nnrun.data.examples import Dataset
 from nnrun.engine.jobs import PythonDesign, Sketch, Traits

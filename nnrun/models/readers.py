@@ -1,7 +1,5 @@
 """What the layers that read an input as it is ask of the preprocessing."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from nnrun.config.schema import START, Config

@@ -1,7 +1,5 @@
 """The user's own list of layers, which may branch and join."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

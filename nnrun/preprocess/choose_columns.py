@@ -1,7 +1,5 @@
 """Which columns of a table are features and ids, by the config and the training rows."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass, field
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The target of the training rows, in the folds from which inputs may be learnt."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from nnrun.data.splits import Splitter

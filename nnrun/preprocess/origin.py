@@ -1,7 +1,5 @@
 """What `model.weights` takes from an earlier run. One archive, of which a new run keeps a copy."""
 
-from __future__ import annotations
-
 import io
 import zipfile
 from dataclasses import dataclass

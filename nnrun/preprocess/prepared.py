@@ -1,7 +1,5 @@
 """A data set made ready for a network: split, with its preprocessing fitted, and encoded."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Everything fitted on the training rows: the content of `preprocess.json`."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """Leaves out the text that adds little to the other columns, as names and addresses do."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """The rows that a model has learnt from, as hashes, so that a later run tests on none of them."""
 
-from __future__ import annotations
-
 import io
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Rows that tend to be right or wrong together, and so count as one piece of evidence."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

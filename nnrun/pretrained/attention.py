@@ -1,7 +1,5 @@
 """The attention that sentence encoders and vision transformers share."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from nnrun.pretrained.graph import Flow, Graph

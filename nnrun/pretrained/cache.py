@@ -1,7 +1,5 @@
 """Vectors by their content and encoder. The cache only saves time, so no fault in it stops work."""
 
-from __future__ import annotations
-
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress

@@ -1,7 +1,5 @@
 """A model's files as one ONNX graph, with the few facts that are needed to run it."""
 
-from __future__ import annotations
-
 import json
 import re
 import shutil

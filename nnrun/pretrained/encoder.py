@@ -1,7 +1,5 @@
 """A pretrained encoder as a run records it, and ready to run."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Callable, Sequence

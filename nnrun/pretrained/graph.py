@@ -1,7 +1,5 @@
 """Writes an ONNX graph around a model's stored weights, so that none of its own code is run."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Finds the files of a pretrained model: in a folder, among earlier downloads, or on the hub."""
 
-from __future__ import annotations
-
 import re
 from contextlib import suppress
 from dataclasses import dataclass

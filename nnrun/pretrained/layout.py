@@ -1,7 +1,5 @@
 """What nnrun keeps in the user's cache: converted encoders, and the vectors that they gave."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,7 +1,5 @@
 """DINOv2 and ResNet as ONNX: rows of RGB pixels from 0 to 255 to a vector for each."""
 
-from __future__ import annotations
-
 import itertools
 import math
 import re

@@ -1,7 +1,5 @@
 """Sentence encoders of the BERT and MPNet families as ONNX: token ids to a vector for each."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """One step to take next, from what the curves show and how the baselines fare."""
 
-from __future__ import annotations
-
 from nnrun.report.analysis import Estimate, Pattern
 from nnrun.report.trends import Trend
 from nnrun.runs.record import RunRecord

@@ -1,7 +1,5 @@
 """What a report found. It is kept in the run folder, so that the page outlives the data."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Literal
 
@@ -125,5 +123,5 @@ class Analysis(BaseModel):
     def load(cls, run: Path) -> Analysis | None:
         try:
             return cls.model_validate_json((run / ANALYSIS).read_bytes())
-        except (OSError, ValueError):  # it can be made again, so its loss is no error
+        except OSError, ValueError:  # it can be made again, so its loss is no error
             return None

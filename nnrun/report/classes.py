@@ -1,7 +1,5 @@
 """How each class fares, and what another threshold between two classes would give."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import numpy as np

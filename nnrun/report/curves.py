@@ -1,7 +1,5 @@
 """Reads the learning curves: what they show, and the evidence."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from nnrun.report.advice import next_step

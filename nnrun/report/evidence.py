@@ -1,7 +1,5 @@
 """The rows that a report draws on."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """A run's analysis in two steps: from the data alone, and then with the trained network."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
 

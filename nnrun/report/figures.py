@@ -8,8 +8,6 @@
 `save` works out the margins, since matplotlib's layout engines would draw everything twice.
 """
 
-from __future__ import annotations
-
 import io
 import threading
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Everything that follows from a run's predictions and history, without its inputs."""
 
-from __future__ import annotations
-
 from nnrun.heads.base import Head
 from nnrun.report import classes
 from nnrun.report.analysis import Analysis, Verdict

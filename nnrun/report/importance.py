@@ -1,7 +1,5 @@
 """Which columns matter: to the network, and to the target on their own."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from nnrun.encoders.base import Column

@@ -1,7 +1,5 @@
 """Users' text made fit to draw: short enough, never a formula, and in a font that has it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cache
 

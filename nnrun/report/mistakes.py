@@ -1,7 +1,5 @@
 """The rows that the network gets most wrong, with their text and photos."""
 
-from __future__ import annotations
-
 import base64
 from contextlib import suppress
 

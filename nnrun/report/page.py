@@ -1,7 +1,5 @@
 """A run's `report.html`, and the plot files beside it."""
 
-from __future__ import annotations
-
 import csv
 from collections.abc import Sequence
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Fills the templates. A page is one file, with no script and nothing to fetch."""
 
-from __future__ import annotations
-
 import base64
 from functools import cache
 from pathlib import Path

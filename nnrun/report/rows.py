@@ -1,7 +1,5 @@
 """Prepared data in the forms that a report draws on."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The `report.html` of a sweep or a cross-validation."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from nnrun.report import study_plots

@@ -1,7 +1,5 @@
 """Plots of many runs: score against each setting, scores by fold, and overlaid learning curves."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path

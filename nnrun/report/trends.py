@@ -1,7 +1,5 @@
 """Where a noisy loss curve is heading at its end."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Is the network any good? Its held-out score beside the baselines', in plain words."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """What was decided when a run began. A resume or a report reads it, and decides nothing again."""
 
-from __future__ import annotations
-
 import io
 import json
 from dataclasses import dataclass

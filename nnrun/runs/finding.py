@@ -1,7 +1,5 @@
 """Finds runs by folder or by a config's name."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from datetime import UTC, datetime

@@ -1,7 +1,5 @@
 """One run on disk."""
 
-from __future__ import annotations
-
 import csv
 import hashlib
 import json

@@ -4,8 +4,6 @@ It has no `rows.npz` or `network.json`, nor a `preprocess.json` before it is com
 would hold is worked out again, and checked against the fingerprints in `run.json`.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 _TYPE_FIELDS = ("kind", "decimal", "date_order", "unit")

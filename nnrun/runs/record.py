@@ -1,7 +1,5 @@
 """The content of `run.json`. A change that old folders would not meet needs a new `FORMAT`."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 from typing import Any, Literal

@@ -1,7 +1,5 @@
 """A sweep or a cross-validation on disk: a folder beside the runs that it is about."""
 
-from __future__ import annotations
-
 import json
 from functools import cached_property
 from pathlib import Path

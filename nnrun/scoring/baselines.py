@@ -1,7 +1,5 @@
 """What a network has to beat: a constant, a linear model and trees, of the training rows."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass

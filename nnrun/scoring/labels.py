@@ -3,8 +3,6 @@
 The truth has a 0 or 1 for each label. `predicted` has their probabilities, and then the decisions.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 _CUTS = np.r_[np.arange(1, 10) / 500, np.arange(1, 50) / 50]

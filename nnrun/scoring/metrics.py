@@ -3,8 +3,6 @@
 Written in NumPy, and tested against scikit-learn, whose import takes longer than a small fit.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import partial

@@ -5,8 +5,6 @@ and to first order for the others. Intervals and paired tests then take one pass
 and rows that belong together are simply added up first.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import NamedTuple

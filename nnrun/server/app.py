@@ -1,7 +1,5 @@
 """`POST /predict` and `GET /health` for one predictor."""
 
-from __future__ import annotations
-
 import io
 import json
 import logging

@@ -1,7 +1,5 @@
 """The socket, and uvicorn on it."""
 
-from __future__ import annotations
-
 import socket
 
 import uvicorn

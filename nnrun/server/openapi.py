@@ -1,7 +1,5 @@
 """The request and response of `POST /predict`, in terms of one model's own columns."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from nnrun.preprocess.preprocessor import Preprocessor

@@ -1,7 +1,5 @@
 """Sends trials to a Dask cluster, and brings their run folders back."""
 
-from __future__ import annotations
-
 import logging
 import pickle
 import secrets
@@ -13,7 +11,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import distributed
 import yaml
@@ -28,8 +26,6 @@ from nnrun.studies import remote
 from nnrun.studies.remote import Parcel
 from nnrun.studies.trial import Ending, ExecutorLost, Trial
 from nnrun.training.experiment import versions
-
-T = TypeVar("T")
 
 _SECONDS_TO_CONNECT = 10
 # Enough of a backlog for a cluster that grows with its load.
@@ -120,7 +116,7 @@ class Cluster:
         sent = Parcel.of(leftover) if leftover else None
         return self._submit(partial(remote.train, self._caller, trial, sent), dataset, receive)
 
-    def _submit(
+    def _submit[T](
         self, work: Callable[[Dataset], Any], dataset: Dataset, receive: Callable[[Any], T]
     ) -> Future[T]:
         if self._client.status != "running":

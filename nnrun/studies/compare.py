@@ -1,7 +1,5 @@
 """Compares runs: the settings that differ, scores over seeds, and whether a gap is noise."""
 
-from __future__ import annotations
-
 import copy
 import json
 import math

@@ -1,7 +1,5 @@
 """Cross-validation: score each row by a model that never saw it, then train on all of them."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Where trials are trained: on this machine's pool, or on a cluster (see `cluster`)."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager

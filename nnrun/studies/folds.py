@@ -1,7 +1,5 @@
 """Which rows each fold of a cross-validation trains, validates and is scored on."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Literal
 

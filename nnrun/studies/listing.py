@@ -1,7 +1,5 @@
 """Lists, filters and sorts runs. Imports nothing heavy, so that a thousand list in a moment."""
 
-from __future__ import annotations
-
 import operator
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -56,7 +54,7 @@ class Listed:
         try:
             for part in key.split("."):
                 value = value[int(part) if isinstance(value, list) else part]
-        except (LookupError, TypeError, ValueError):
+        except LookupError, TypeError, ValueError:
             return self.summary.get("overrides", {}).get(key)
         return value
 

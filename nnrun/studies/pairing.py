@@ -1,7 +1,5 @@
 """Whether one group of runs is behind another by more than the luck of the held-out rows."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -63,6 +61,6 @@ def _row_scores(run: RunFolder, part: str, metric: str) -> RowScores | None:
         return RowScores(values, None)
     try:
         units = units_of(prepare_again(run, *reload_experiment(run, allow_code=True))[0], part)
-    except (InputError, RunError):
+    except InputError, RunError:
         return None
     return RowScores(values, units.codes if units else None)

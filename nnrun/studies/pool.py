@@ -1,18 +1,14 @@
 """Threads that each own a warm engine. Imports nothing heavy, so that engines can start first."""
 
-from __future__ import annotations
-
 import queue
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from nnrun.engine.client import Engine
 from nnrun.limits import available_cores, require_memory
-
-T = TypeVar("T")
 
 # TensorFlow does not give back all that a large model took, so a process that has grown by this
 # much since its first task is replaced.
@@ -96,7 +92,7 @@ class Pool:
     def cores_for_each(self, cores: int | None) -> int:
         return max(1, (cores or available_cores()) // self.jobs)
 
-    def submit(self, function: Callable[[Engine], T]) -> Future[T]:
+    def submit[T](self, function: Callable[[Engine], T]) -> Future[T]:
         def work() -> T:
             with self._worker() as worker:
                 return function(worker)

@@ -1,7 +1,5 @@
 """Loads each of a sweep's data sets once, and finds what is wrong before the first trial."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass

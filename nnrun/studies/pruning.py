@@ -1,7 +1,5 @@
 """The median rule. It travels with a trial, so a remote worker prunes without asking anyone."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Which score ranks runs, when scores are comparable, and whether a gap is more than noise."""
 
-from __future__ import annotations
-
 import math
 import statistics
 from collections.abc import Iterable, Mapping, Sequence

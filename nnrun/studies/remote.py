@@ -1,7 +1,5 @@
 """What runs on a cluster's worker, which shares no files with the caller."""
 
-from __future__ import annotations
-
 import socket
 import tempfile
 import threading

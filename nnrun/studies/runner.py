@@ -1,7 +1,5 @@
 """Takes trials to their end: reuses finished ones, continues interrupted ones, trains the rest."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait

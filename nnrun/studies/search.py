@@ -4,8 +4,6 @@ Draw n knows the results of the draws up to n - `parallel`, and no later ones. S
 run again makes the same draws, finds their runs, and goes on where it was interrupted.
 """
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field

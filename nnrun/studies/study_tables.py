@@ -1,7 +1,5 @@
 """Rows of settings and scores as CSV."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path

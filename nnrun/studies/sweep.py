@@ -1,7 +1,5 @@
 """A sweep: check every variant, train what is missing, rank on validation scores, write it up."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path

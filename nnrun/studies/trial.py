@@ -1,7 +1,5 @@
 """One trial: what identifies it, and how it is trained wherever an engine is."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import dataclass, field
 from functools import cached_property

@@ -3,8 +3,6 @@
 Imports nothing heavy, so that a slip is refused at once.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Mapping

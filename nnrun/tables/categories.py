@@ -1,7 +1,5 @@
 """Cells as categories: spellings of one value are merged, and the usual one is its label."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection

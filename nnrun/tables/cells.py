@@ -5,8 +5,6 @@ A mixed column keeps real numbers beside their text, so that the number 1.234 is
 the text "1.234", which may mean 1234.
 """
 
-from __future__ import annotations
-
 import datetime
 import math
 import numbers
@@ -85,7 +83,7 @@ def as_text(column: pa.Array) -> pa.Array:
         return pc.replace_substring_regex(column.cast(pa.string()), r"^(0)E-\d+$|\.0+$", r"\1")
     try:
         return column.cast(pa.string())
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # lists, raw bytes and the like
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError:  # lists, raw bytes and the like
         return pa.array(map(cell_text, column.to_pylist()), pa.string())
 
 

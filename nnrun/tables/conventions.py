@@ -1,7 +1,5 @@
 """The two habits that make a cell ambiguous: the decimal mark, and the order of day and month."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 

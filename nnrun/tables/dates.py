@@ -1,7 +1,5 @@
 """Dates as people write them, as seconds since 1970 UTC. A time with no zone is taken as UTC."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from contextlib import suppress

@@ -4,8 +4,6 @@ Arrow parses the regular blocks. A block that it cannot take, or whose quotes ar
 goes to Python's `csv`, which either makes sense of it or knows the line at fault.
 """
 
-from __future__ import annotations
-
 import io
 from collections.abc import Iterator
 

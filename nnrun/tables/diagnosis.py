@@ -1,7 +1,5 @@
 """Finds all that a file needs, so that one message and one correction are enough."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace

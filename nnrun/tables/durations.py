@@ -1,7 +1,5 @@
 """Lengths of time and times of day, as seconds. A time of day counts from midnight."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from statistics import median

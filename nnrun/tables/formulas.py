@@ -1,7 +1,5 @@
 """Keeps users' text from running as a formula when a spreadsheet opens a CSV file."""
 
-from __future__ import annotations
-
 import re
 
 # Both patterns are also run by Arrow, so they keep to what Python and RE2 read alike.

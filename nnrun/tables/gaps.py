@@ -1,7 +1,5 @@
 """The ways in which a cell says that it has no value."""
 
-from __future__ import annotations
-
 import re
 
 MISSING_WORDS = frozenset(

@@ -1,7 +1,5 @@
 """Finds the header among the first rows of a text file or a sheet, below any title."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from statistics import mode

@@ -1,7 +1,5 @@
 """Tells from a column's cells what it holds."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from decimal import Decimal

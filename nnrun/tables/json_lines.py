@@ -4,8 +4,6 @@ Python's parser is used because Arrow's refuses a column that mixes numbers with
 "NA", and respells long ids and anything that looks like a date.
 """
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator

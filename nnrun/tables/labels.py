@@ -1,7 +1,5 @@
 """Cells as the labels of classes."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace

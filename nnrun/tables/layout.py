@@ -1,7 +1,5 @@
 """Works out from the first lines of a text file how its table is laid out."""
 
-from __future__ import annotations
-
 import io
 import re
 from collections import Counter

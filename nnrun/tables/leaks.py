@@ -1,7 +1,5 @@
 """Finds features that give the target away, and so would not be known at prediction time."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import numpy as np

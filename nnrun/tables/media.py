@@ -1,7 +1,5 @@
 """Tells text, tags and the names of photos from categories, and reads their cells."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from statistics import mean, median

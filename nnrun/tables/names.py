@@ -1,7 +1,5 @@
 """Column names: how they are cleaned, compared and made up where a header has none."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections import Counter

@@ -4,8 +4,6 @@ A value depends only on its own cell, the options and the type. Other cells can 
 when they show that a guess would be wrong, but never another value.
 """
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Callable

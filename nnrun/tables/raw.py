@@ -1,7 +1,5 @@
 """A table as it was read: named columns whose cells have not been given a meaning yet."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -183,7 +181,7 @@ def record_cells(
 def _series_column(series: pd.Series) -> pa.Array:
     try:
         column = pa.array(series, from_pandas=True)
-    except (pa.ArrowException, OverflowError):  # values of several types
+    except pa.ArrowException, OverflowError:  # values of several types
         column = None
     if column is not None and _is_plain(column.type):
         return column

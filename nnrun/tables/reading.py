@@ -1,7 +1,5 @@
 """Reads a table from a file or a stream. The format is told from the content, not the name."""
 
-from __future__ import annotations
-
 import gzip
 import io
 import zlib
@@ -90,7 +88,7 @@ def _sifted(
         raise refusal(name, "There is no such file. Check the path.") from None
     except IsADirectoryError:
         raise refusal(name, "This is a folder. Give the path of a table file.") from None
-    except (gzip.BadGzipFile, zlib.error, EOFError):
+    except gzip.BadGzipFile, zlib.error, EOFError:
         raise refusal(name, "The gzip file is damaged or cut short. Get it again.") from None
     except OSError as error:
         cause = error.strerror or error

@@ -4,8 +4,6 @@ A stray quote makes one cell of all that lies between it and the next quote, whe
 So each cell that spans lines has to show that it was meant.
 """
 
-from __future__ import annotations
-
 import csv
 import re
 from collections.abc import Callable, Iterator, Sequence

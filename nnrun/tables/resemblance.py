@@ -1,7 +1,5 @@
 """Tells whether cells look like those that their columns usually hold."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from itertools import zip_longest

@@ -1,7 +1,5 @@
 """Chooses the features of a table, and the task that its target asks for."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal

@@ -1,7 +1,5 @@
 """Numbers the rows of a file, and keeps those that are data. Every other row is accounted for."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from dataclasses import replace

@@ -5,8 +5,6 @@ look. They are sums if, in one and the same column, the rows between them add up
 of the table.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 

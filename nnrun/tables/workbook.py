@@ -1,7 +1,5 @@
 """Reads a sheet of an Excel workbook."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice

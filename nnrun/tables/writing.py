@@ -1,7 +1,5 @@
 """Writes result tables as CSV, Parquet or JSON Lines, a batch at a time."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable
 from contextlib import ExitStack

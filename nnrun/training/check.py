@@ -1,7 +1,5 @@
 """Every problem of a config and its data, without training."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from nnrun.config.draft import Draft

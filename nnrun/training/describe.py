@@ -1,7 +1,5 @@
 """What training will see, as `check` shows it and the run's record keeps it."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A config made ready to train: data prepared, network built and traced, nothing written yet."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime

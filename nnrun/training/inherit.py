@@ -1,7 +1,5 @@
 """Prepares new rows for a model that has already learnt from others."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 

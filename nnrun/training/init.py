@@ -1,7 +1,5 @@
 """Writes a first config: drafted from a table or from images, or copied from the examples."""
 
-from __future__ import annotations
-
 import json
 import re
 import textwrap

@@ -1,7 +1,5 @@
 """How a workflow tells of its progress."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:

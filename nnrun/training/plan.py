@@ -1,7 +1,5 @@
 """Fills in the model and the `fit` settings, and makes the engine's job of them."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, fields, replace
 from pathlib import PurePath

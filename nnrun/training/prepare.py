@@ -1,7 +1,5 @@
 """From a data set to arrays: split, fit the preprocessing on the training rows, encode."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace

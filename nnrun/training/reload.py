@@ -1,7 +1,5 @@
 """A stored run's config, data and rows again, provided that none of them has changed."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """The report of a finished run: from its data, or else from what its folder holds."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 
 import numpy as np

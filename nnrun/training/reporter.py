@@ -1,14 +1,12 @@
 """The verdict, plots and page of a run. What needs no trained network is done while it trains."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,12 +17,10 @@ if TYPE_CHECKING:
     from nnrun.runs.folder import RunFolder
     from nnrun.wording import Note
 
-_Result = TypeVar("_Result")
 
-
-def _in_background(work: Callable[[], _Result]) -> Future[_Result]:
+def _in_background[Result](work: Callable[[], Result]) -> Future[Result]:
     """Unlike a pool's thread, this one does not hold up the end of the process."""
-    future: Future[_Result] = Future()
+    future: Future[Result] = Future()
 
     def run() -> None:
         try:

@@ -1,7 +1,5 @@
 """Finishes an unfinished run, or continues a finished one in a new folder."""
 
-from __future__ import annotations
-
 import shutil
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """`model.weights`: finds the earlier run, and gives the config what it inherits."""
 
-from __future__ import annotations
-
 import json
 import re
 import tempfile

@@ -1,7 +1,5 @@
 """The pretrained encoders that `init` writes into a config. Nothing is downloaded here."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import NamedTuple

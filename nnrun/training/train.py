@@ -1,7 +1,5 @@
 """Config, data, split, fitted preprocessing, arrays, trained model, run folder."""
 
-from __future__ import annotations
-
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor

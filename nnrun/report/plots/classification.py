@@ -1,7 +1,5 @@
 """Which classes are found, and what they are mistaken for."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from nnrun.report import figures, lettering

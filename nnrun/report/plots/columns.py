@@ -1,7 +1,5 @@
 """Single columns: how they relate to the target, and how much the network leans on them."""
 
-from __future__ import annotations
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator

@@ -1,7 +1,5 @@
 """Pictures: some that the network learns from, and those that it gets most wrong."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What a model of two numbers answers all over their plane."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

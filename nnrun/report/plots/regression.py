@@ -1,7 +1,5 @@
 """Predicted against true values, and what is left over."""
 
-from __future__ import annotations
-
 import numpy as np
 from matplotlib.axes import Axes
 

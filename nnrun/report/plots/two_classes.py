@@ -1,7 +1,5 @@
 """How well probabilities rank two classes, whether they can be believed, and where to cut."""
 
-from __future__ import annotations
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
