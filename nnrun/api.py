@@ -84,8 +84,8 @@ class Run:
 
         `rows` is a DataFrame, a list of dicts, a NumPy array (for a model of images or arrays),
         a dict of arrays (for one of several) or any path that `nnrun predict` takes. A model
-        of one text or image column also takes a list of its cells. Of two
-        classes, the second is predicted from probability `threshold` up.
+        of one text or image column also takes a list of its cells, or of pictures. Of
+        two classes, the second is predicted from probability `threshold` up.
         """
         import pandas as pd
 
@@ -121,11 +121,13 @@ class Run:
     def _examples(self, rows: Any) -> Examples:
         import pandas as pd
 
-        preprocessor, photos = self._predictor.preprocessor, Photos(Path())
+        preprocessor, photos = self._predictor.preprocessor, Photos.in_working_directory()
         if not len(rows):
             raise refusal("rows", "There are no rows. Give at least one.")
         if isinstance(rows, pd.DataFrame) and not preprocessor.arrays:
             return Examples(from_frame(rows, preprocessor.reading), photos=photos)
+        if preprocessor.photo_column and (pictures := sources.as_uploads(rows)):
+            return sources.photo_examples(preprocessor, [*map(str, pictures)], pictures)
         is_cells = (
             isinstance(rows, pd.Series)
             and len(preprocessor.required) == 1

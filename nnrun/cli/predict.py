@@ -73,7 +73,9 @@ def predict(
     if rows:
         names = [*preprocessor.required, *preprocessor.ids, *preprocessor.head.names]
         records = [parse_row(row, names if preprocessor.media else None) for row in rows]
-        examples = record_examples(preprocessor, records, "--row", Photos(Path()), reading)
+        examples = record_examples(
+            preprocessor, records, "--row", Photos.in_working_directory(), reading
+        )
         _write(session, predictor, [examples], output, as_json)
     elif not inputs and sys.stdin.isatty() and not output:
         _ask(session, predictor, reading)
@@ -130,7 +132,11 @@ def _ask(session: Session, predictor: Predictor, reading: ReadOptions) -> None:
         try:
             if names:
                 batches = iter(
-                    [record_examples(preprocessor, [row], "input", Photos(Path()), reading)]
+                    [
+                        record_examples(
+                            preprocessor, [row], "input", Photos.in_working_directory(), reading
+                        )
+                    ]
                 )
             else:
                 batches = stream_examples(preprocessor, [Path(row["file"])])

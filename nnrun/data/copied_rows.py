@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 
 from nnrun.config.schema import Config, Table
 from nnrun.data.copies import (
-    Reader,
     array_readers,
     column_reader,
     find_copies,
@@ -23,6 +22,8 @@ from nnrun.tables.raw import RawTable
 from nnrun.tables.selection import is_id_or_text
 
 _MOST_COLUMNS = 200
+# In more rows than both of these, a photo or text is a placeholder, and will be met again.
+_MOST_USES, _LARGEST_SHARE = 12, 0.02
 
 
 def copies_in(config: Config, dataset: Dataset, target: np.ndarray) -> np.ndarray | None:
@@ -39,8 +40,14 @@ def copies_in(config: Config, dataset: Dataset, target: np.ndarray) -> np.ndarra
     # A copy may have got an id of its own.
     inputs = (column_reader(tables, name) for name in _inputs(config, dataset) if name in shared)
     if media := [name for name in media_columns(config, dataset) if name in shared]:
-        contents = (_content_reader(parts, name, name in dataset.photo_columns) for name in media)
-        return find_copies(chain(contents, inputs), rows, target, is_sure, is_telling=True)
+        contents = {name: _contents(parts, name, name in dataset.photo_columns) for name in media}
+        readers = chain(map(value_reader, contents.values()), inputs)
+        first = find_copies(readers, rows, target, is_sure, is_telling=True)
+        for name, same in contents.items():
+            # A text whose rows differ in their target, as a product's do, is a category.
+            if name in dataset.photo_columns or _tells_the_target(same, target):
+                first = _linked(first, same)
+        return first
     if (first := find_copies(inputs, rows, target, is_sure)) is not None:
         return first
     if references := {
@@ -56,14 +63,49 @@ def copies_in(config: Config, dataset: Dataset, target: np.ndarray) -> np.ndarra
     return None
 
 
-def _content_reader(parts: list[Examples], name: str, are_photos: bool) -> Reader:
-    """Equal for the same photo under any name, or the same text. Never for empty cells."""
+def _contents(parts: list[Examples], name: str, are_photos: bool) -> np.ndarray:
+    """For each row, the first with the same photo under any name, or the same text."""
     cells: list[Any] = []
     for part in parts:
         texts = (fold(cell or "") for cell in part.table.text(name).to_pylist())
         cells += part.photos.digests(part.table, name) if are_photos else texts
     firsts: dict[Any, int] = {}
-    return value_reader(np.array([firsts.setdefault(c or at, at) for at, c in enumerate(cells)]))
+    return np.array([firsts.setdefault(cell or at, at) for at, cell in enumerate(cells)])
+
+
+def _without_placeholders(same: np.ndarray) -> np.ndarray:
+    is_stock = np.bincount(same)[same] > max(_MOST_USES, _LARGEST_SHARE * len(same))
+    return np.where(is_stock, np.arange(len(same)), same)
+
+
+def _tells_the_target(same: np.ndarray, target: np.ndarray) -> bool:
+    """Whether rows with the same content differ far less in their target than any two do."""
+    first = _without_placeholders(same)[: len(target)]
+
+    def distance(values: np.ndarray) -> float:
+        gaps = np.nan_to_num(np.abs(values - values[first]))
+        return float((gaps if values.dtype.kind == "f" else gaps > 0).sum())
+
+    return distance(target) <= 0.4 * distance(np.random.default_rng(0).permutation(target))
+
+
+def _linked(first: np.ndarray | None, same: np.ndarray) -> np.ndarray | None:
+    """Both ties at once, unless they chain a large part of the rows together."""
+    rows, same = np.arange(len(same)), _without_placeholders(same)
+    if (same == rows).all():
+        return first
+    if first is None:
+        return same
+    from scipy.sparse import coo_array, csgraph
+
+    ends = np.r_[rows, rows], np.r_[first, same]
+    labels = csgraph.connected_components(
+        coo_array((np.ones(2 * len(rows)), ends), (len(rows),) * 2)
+    )[1]
+    largest = int(np.bincount(labels).max())
+    if largest > max(int(np.bincount(first).max()) + _MOST_USES, len(rows) // 10):
+        return first
+    return np.unique(labels, return_index=True)[1][labels]
 
 
 def media_columns(config: Config, dataset: Dataset) -> list[str]:

@@ -165,10 +165,11 @@ def parts_of(folder: Path) -> tuple[Path, Path | None]:
     ):
         return folder, None
     train = parts_of(training[0])[0]
-    classes = {path.name for path in train.iterdir() if path.is_dir()}
+    classes = {path.name.casefold() for path in train.iterdir() if path.is_dir()}
     others = named("tests?|testing") + named("val|valid|validation|dev|eval|evaluation")
     unpacked = (each for path in others for each in (path, parts_of(path)[0]))
-    return train, next((p for p in unpacked if classes & {c.name for c in p.iterdir()}), None)
+    labelled = (p for p in unpacked if classes & {c.name.casefold() for c in p.iterdir()})
+    return train, next(labelled, None)
 
 
 def _labelled(folder: Path, place: str, test_folder: Path | None) -> Listing:

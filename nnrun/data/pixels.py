@@ -56,6 +56,17 @@ def read_images(
     return np.stack(images), is_deep if is_deep.any() else None
 
 
+def read_as_seen(sources: Sequence[Source], shape: tuple[int, ...]) -> np.ndarray:
+    """In 8 bits. A 16-bit file may use only 10, 12 or 14, and would be nearly black."""
+
+    def read(source: Source) -> np.ndarray:
+        pixels = _pixels(source, shape, keeps_depth=True)
+        spare = max(0, int(pixels.max()).bit_length() - 8)
+        return (pixels >> spare + spare % 2).astype(np.uint8)
+
+    return np.stack(_for_each(sources, read))
+
+
 def read_headers(sources: Sequence[Source]) -> np.ndarray:
     """For each image its upright height and width, and whether it has colour."""
     return np.array(_for_each(sources, _header))
@@ -65,7 +76,7 @@ def thumbnail(source: Source, side: int) -> bytes:
     """As a JPEG in its own proportions, whose longer side is `side`."""
     height, width, _ = read_headers([source])[0]
     shape = [max(1, round(each * side / max(height, width))) for each in (height, width)]
-    pixels = read_images([source], (*shape, 3), keeps_depth=False)[0][0]
+    pixels = read_as_seen([source], (*shape, 3))[0]
     Image.fromarray(pixels).save(content := io.BytesIO(), "JPEG", quality=80)
     return content.getvalue()
 

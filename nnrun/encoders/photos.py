@@ -14,7 +14,7 @@ from nnrun.encoders.base import ColumnEncoder, Encoded, Material
 from nnrun.encoders.condensing import Wide
 from nnrun.encoders.pixels import PixelEncoder
 from nnrun.encoders.vectors import Raw, VectorEncoder
-from nnrun.errors import refusal
+from nnrun.errors import InputError, refusal
 from nnrun.limits import require_memory
 
 _OUTLINE_SIDE, _CELLS, _LEVELS = 32, 4, 4
@@ -49,9 +49,13 @@ class PhotoEncoder(VectorEncoder):
         present = [each for each in sources if each]
 
         def pixels(rows: list[int], side: int) -> np.ndarray:
-            from nnrun.data.pixels import read_images
+            from nnrun.data.pixels import read_as_seen, read_headers
 
-            return read_images([present[row] for row in rows], (side, side, 3), False)[0]
+            try:
+                return read_as_seen([present[row] for row in rows], (side, side, 3))
+            except InputError:
+                read_headers(present)  # names the other damaged files too
+                raise
 
         def embed() -> np.ndarray:
             if self.pretrained:

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +25,9 @@ from nnrun.tables.names import fold
 from nnrun.tables.raw import ReadOptions, from_records
 from nnrun.tables.reading import read_table, stream_table
 from nnrun.wording import listed
+
+if TYPE_CHECKING:
+    from nnrun.data.pixels import Upload
 
 _LARGEST_DIAGNOSED = 100_000_000  # bytes; it is read whole, which prediction never does
 _PHOTOS_AT_ONCE = 256
@@ -50,7 +53,7 @@ def stream_examples(
         raise refusal(sources[1], "Give one table or array at a time.")
     if is_table:
         options, wanted = reading or preprocessor.reading, [*preprocessor.required]
-        photos = Photos.beside(first) if isinstance(first, Path) else Photos(Path())
+        photos = Photos.beside(first) if isinstance(first, Path) else Photos.in_working_directory()
         tables = stream_table(first, options, wanted, progress, note)
         return (Examples(table, photos=photos) for table in tables)
     paths = [source for source in sources if isinstance(source, Path)]
@@ -144,6 +147,34 @@ def photo_examples(
     return Examples(
         table_of("images", {preprocessor.photo_column: cells}, len(cells)), photos=photos
     )
+
+
+def as_uploads(rows: Any) -> list[Upload]:
+    """Pictures as arrays of 8-bit pixels, Pillow images or files' bytes. Empty for other rows."""
+    from PIL import Image
+
+    from nnrun.data.pixels import Upload
+
+    kinds = np.ndarray, Image.Image, bytes
+    if isinstance(rows, Mapping) or not all(isinstance(row, kinds) for row in rows):
+        return []
+    uploads = [Upload(f"image {n}", b"") for n in range(1, len(rows) + 1)]
+    for row, upload in zip(rows, uploads, strict=True):
+        if isinstance(row, bytes):
+            upload.write(row)
+        elif isinstance(row, Image.Image):
+            row.save(upload, "TIFF", exif=row.getexif())
+        elif (
+            row.dtype == np.uint8
+            and row.ndim > 1
+            and row.shape[2:] in ((), (3,), (4,))
+            and row.shape[1] > 4
+        ):
+            Image.fromarray(row).save(upload, "TIFF")
+        else:
+            message = "Give a list of pictures, each as uint8 of height x width, or that x 3."
+            raise refusal(upload, f"This is {row.dtype} of shape {row.shape}. {message}")
+    return uploads
 
 
 def given_examples(preprocessor: Preprocessor, rows: Any, source: str, photos: Photos) -> Examples:

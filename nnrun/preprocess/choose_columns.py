@@ -103,6 +103,7 @@ def _choose(
         columns = Columns(types, ids, notes=_kept(find_leaks(table, types, targets, are_labels)))
     else:
         roles = table.require(filter(None, [config.split.group or None, config.fit.sample_weight]))
+        roles = [name for name in roles if not has_photos(name)]
         taken = {*targets, *ignored, *(name for name in ids + roles if name not in kinds)}
         candidates = [name for name in table.names if name not in taken]
         # The time of a series is an input even where it merely counts the rows.

@@ -25,7 +25,9 @@ def worst_mistakes(prepared: Prepared, scored: Scored) -> list[Mistake]:
     def shown(name: str, cell: str | None) -> Shown:
         if cell and kinds[name] == "image":
             with suppress(InputError, IndexError):  # it has gone since it was read
-                jpeg = base64.b64encode(thumbnail(examples.photos.find(cell)[0], _SIDE))
+                jpeg = base64.b64encode(
+                    thumbnail(examples.photos.find(name, [cell])[cell][0], _SIDE)
+                )
                 return Shown(column=name, text=cell, jpeg=jpeg.decode())
         text = cell or "(empty)"
         return Shown(column=name, text=text[:_CHARACTERS] + "…" * (len(text) > _CHARACTERS))

@@ -103,18 +103,21 @@ async def _form(request: Request, body: bytes) -> tuple[dict[str, str], list[tup
     bounds = {"max_files": limits.REQUEST_ROWS, "max_part_size": limits.REQUEST_BYTES}
     async with Request(request.scope, receive).form(**bounds) as form:
         files = [
-            (key, Upload(item.filename or "upload", await item.read()))
+            (key, Upload(item.filename or "", await item.read()))
             for key, item in form.multi_items()
             if isinstance(item, UploadFile)
         ]
-        return {key: item for key, item in form.items() if isinstance(item, str)}, files
+        fields = {key: item for key, item in form.items() if isinstance(item, str)}
+    # A form sends a file input that is left empty as a file without content.
+    blanks = {key: "" for key, upload in files if not (upload.name or upload.getvalue())}
+    return blanks | fields, [(key, upload) for key, upload in files if key not in blanks]
 
 
 def _form_examples(
     preprocessor: Preprocessor, fields: dict[str, str], files: list[tuple[str, Upload]]
 ) -> Examples | None:
     """Lone photos; or `rows` that name the attached files; or the fields as one row."""
-    names, uploads = [each.name for _, each in files], [each for _, each in files]
+    names, uploads = [each.name or "upload" for _, each in files], [each for _, each in files]
     if not (preprocessor.image or "image" in preprocessor.media.values()):
         raise refusal("body", "This model takes a JSON list of rows, not files.")
     has_rows = "rows" in fields and "rows" not in preprocessor.required

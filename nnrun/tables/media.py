@@ -41,6 +41,10 @@ def tags_in(cell: str) -> list[str]:
     return [tag for part in _SEPARATORS.split(cell) if (tag := part.strip())]
 
 
+def is_photo_name(text: str) -> bool:
+    return bool(re.search(_PHOTO, text))
+
+
 def names_photos(table: RawTable, name: str) -> bool:
     column = table.column(name)
     if pa.types.is_primitive(column.type):
@@ -49,7 +53,7 @@ def names_photos(table: RawTable, name: str) -> bool:
     if not pc.match_substring_regex(cells.drop_null()[:20], _PHOTO).true_count:
         return False
     cells = [c for c in cells.drop_null().to_pylist() if category_key(c) not in MISSING_WORDS]
-    return sum(bool(re.search(_PHOTO, cell)) for cell in cells) >= 0.9 * len(cells)
+    return sum(map(is_photo_name, cells)) >= 0.9 * len(cells)
 
 
 def is_prose(table: RawTable, name: str) -> bool:

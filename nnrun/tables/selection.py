@@ -138,7 +138,8 @@ def _has_two_values(table: RawTable, name: str) -> bool:
 
 def candidate_type(table: RawTable, name: str) -> ColumnType:
     """Ids mix numbers and text freely, which must not be refused as junk among numbers."""
-    return infer_type(table, name, "category" if _is_named_id(table, name) else None)
+    is_name = _is_named_id(table, name) or names_photos(table, name)
+    return infer_type(table, name, "category" if is_name else None)
 
 
 def is_id_or_text(table: RawTable, name: str) -> bool:
@@ -171,6 +172,8 @@ def _judge(
     # One value among gaps is a tick box if it is a category; as a number it would be filled in.
     if distinct == 1 and (count == len(values) or column_type.kind != "category"):
         return Omission("constant", "the same value in every row")
+    if distinct > count / 2 and names_photos(sample, name):
+        return Omission("id", "photos that are not found: give paths from the table's folder")
     if is_named_id and distinct > count / 2 and _repeats_little(table, sample, name):
         return Omission("id", "an id")
     if column_type.kind == "category":
@@ -178,7 +181,7 @@ def _judge(
             return refined
         is_varied = distinct > count / 2 if count >= _ENOUGH_ROWS else distinct == count >= 5
         if is_varied and _repeats_little(table, sample, name):
-            return _unique_text(sample, name, is_unique=distinct > 0.95 * count)
+            return _unique_text(is_unique=distinct > 0.95 * count)
     elif column_type.kind == "number" and distinct == len(values) and _is_whole(values):
         if is_unnamed(name):
             return Omission("id", "an unnamed index")
@@ -204,9 +207,7 @@ def _repeats_little(table: RawTable, sample: RawTable, name: str) -> bool:
     return bool(pc.count_distinct(text).as_py() > len(text) / 2)
 
 
-def _unique_text(sample: RawTable, name: str, is_unique: bool) -> Omission:
-    if names_photos(sample, name):
-        return Omission("id", "photos that are not beside the table")
+def _unique_text(is_unique: bool) -> Omission:
     if is_unique:
         return Omission("id", "a different code in nearly every row")
     return Omission("text", "text that seldom repeats")

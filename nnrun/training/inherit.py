@@ -8,6 +8,7 @@ import numpy as np
 from nnrun.config.schema import Arrays, Config, Table
 from nnrun.data.examples import Dataset
 from nnrun.data.splits import Split
+from nnrun.encoders.vectors import VectorEncoder
 from nnrun.errors import refusal
 from nnrun.heads.base import Head, Output
 from nnrun.preprocess.lesson import lesson_of
@@ -77,6 +78,13 @@ def inherited(config: Config, dataset: Dataset, head: Head, origin: Origin) -> P
                 f"{listed(sorted(needed.get(key, key) for key in differing))}. Remove `features` "
                 "and `ignore`, and choose a target that is none of them.",
             )
+    condensed = [e.name for e in preprocessor.encoders if isinstance(e, VectorEncoder) and e.scores]
+    if condensed and head != preprocessor.head:
+        raise refusal(
+            config.place("model.weights"),
+            f"That run sees {listed(condensed)} only as scores for its own target and classes, "
+            "which say little about these. Train without `model.weights`.",
+        )
     target = source.target if isinstance(source, Arrays) else "y"
     return preprocessor.model_copy(update={"head": head, "target_array": target})
 

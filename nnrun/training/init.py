@@ -2,8 +2,9 @@
 
 import json
 import re
+import shlex
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, get_args
 
@@ -13,7 +14,7 @@ from nnrun.config.draft import read_draft
 from nnrun.config.loading import ENCODER_KEYS, dump_config, relative_path, validate
 from nnrun.config.schema import ColumnKind, Config, Split
 from nnrun.config.yaml_text import NULLS
-from nnrun.data.images import parts_of
+from nnrun.data.images import file_text, parts_of
 from nnrun.data.loading import load_dataset
 from nnrun.errors import refusal, suggest
 from nnrun.files import replacing, write_text, writing
@@ -62,6 +63,7 @@ def write_draft(data: Path, targets: list[str], output: Path, overrides: Mapping
     given: dict[str, Any] = {"dataset.path": data, "dataset.target": targets}
     if is_folder := not targets:
         train, test = parts_of(data)
+        _require_no_label_table(data, train)
         given = {"dataset.type": "images", "dataset.path": train, "dataset.test_path": test}
     draft = read_draft({}).with_overrides(given, "nnrun init").with_overrides(overrides)
     config = validate(draft)
@@ -81,6 +83,7 @@ def write_draft(data: Path, targets: list[str], output: Path, overrides: Mapping
             f"Drafted from {data.resolve().name} ({rows}). Train it: nnrun train {output.name}"
         ),
         *map(_comment, prepared.dataset.notes),
+        *(map(_comment, _unused_folders(data, [train, test])) if is_folder else ()),
         "dataset:",
     ]
     if is_folder:
@@ -109,6 +112,28 @@ def write_draft(data: Path, targets: list[str], output: Path, overrides: Mapping
     lines.append("# Without `model`, nnrun chooses one that suits the data.")
     write_text(output, text := "\n".join(lines) + "\n")
     return text
+
+
+def _require_no_label_table(data: Path, train: Path) -> None:
+    """Folders such as images/, or train/ and test/, are no classes where a table has the labels."""
+    inner = [path.name.lower() for path in train.iterdir() if path.is_dir()]
+    are_classes = len(inner) > 1 and not any("train" in name for name in inner)
+    if not are_classes and (
+        tables := sorted(data.glob("*.csv"), key=lambda p: ("train" not in p.name, p))
+    ):
+        raise refusal(
+            data,
+            "This has no folder for each class. If a table has the labels, give that: "
+            f"nnrun init {shlex.quote(str(tables[0]))} --target COLUMN",
+        )
+
+
+def _unused_folders(data: Path, used: list[Path | None]) -> Iterator[str]:
+    parts = [path for path in used if path]
+    for above in {each for path in parts for each in path.parents if each.is_relative_to(data)}:
+        for path in sorted(above.glob("[!._]*/")):
+            if not any(part.is_relative_to(path) for part in parts):
+                yield f"Not used: {file_text(path.relative_to(data))}/"
 
 
 def _column_lines(summary: DataSummary, has_ids: bool, ignored: list[str]) -> list[str]:
