@@ -116,7 +116,7 @@ def write_draft(data: Path, targets: list[str], output: Path, overrides: Mapping
 
 def _require_no_label_table(data: Path, train: Path) -> None:
     """Folders such as images/, or train/ and test/, are no classes where a table has the labels."""
-    inner = [path.name.lower() for path in train.iterdir() if path.is_dir()]
+    inner = [path.name.lower() for path in train.glob("[!._]*/")]
     are_classes = len(inner) > 1 and not any("train" in name for name in inner)
     if not are_classes and (
         tables := sorted(data.glob("*.csv"), key=lambda p: ("train" not in p.name, p))
