@@ -6,7 +6,7 @@ import typer
 from nnrun.cli.options import AllowCodeOption, JsonOption, OutOption, ReadingOption, RunArgument
 from nnrun.cli.session import Session
 from nnrun.runs import OUTPUTS
-from nnrun.wording import counted
+from nnrun.wording import counted, listed
 
 
 def evaluate(
@@ -51,6 +51,8 @@ def evaluate(
         if scored.of_unknown_class:
             rows = counted(scored.of_unknown_class, "row")
             session.say(f"Counted as wrong: {rows} of a class that the model does not know.")
+        if scored.unscored:
+            session.say(f"Not scored, as the model does not know them: {listed(scored.unscored)}.")
         if data.is_file() and fingerprint(data) == found.record.fingerprint:
             session.say("This is the file that the model was trained on, so the scores flatter it.")
     if as_json:

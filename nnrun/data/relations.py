@@ -18,6 +18,7 @@ from nnrun.data.series import find_time
 from nnrun.data.times import times_of
 from nnrun.errors import refusal
 from nnrun.tables.columns import parse_categories
+from nnrun.tables.media import form_of
 from nnrun.tables.raw import RawTable
 from nnrun.wording import Note, counted
 
@@ -124,6 +125,8 @@ def _with_method(
     plain = [name for name in names if name not in media] if names[1:] else []
     candidates = [name for name in plain if name not in inputs or is_an_individual(name)]
     group = find_group(table, candidates, targets[0]) if split.group is None else None
+    if group and form_of(table, group) == "tags":
+        group = None
     is_open = split.time is None and split.shuffle is None
     time = find_time(table, names, targets) if is_open and not group else None
     if is_open and group:  # a day whose rows share one target, and mostly the next day's too

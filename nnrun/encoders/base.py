@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -35,6 +35,11 @@ class Lesson:
     folds: np.ndarray
     is_ordered: bool
     """A fold may then learn from the lower ones alone, and otherwise from all the others."""
+    by_output: Callable[[], np.ndarray] | None = None
+    """A signal for each output, where `signals` stand for many with a few."""
+
+    def in_full(self) -> Lesson:
+        return replace(self, signals=self.by_output()) if self.by_output else self
 
 
 @dataclass(frozen=True, eq=False)

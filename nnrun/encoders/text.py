@@ -33,7 +33,7 @@ class TextEncoder(VectorEncoder):
         for column in material.columns_of(cls.KIND):
             most = min(_MOST_TERMS, max(_FEWEST_TERMS, _MOST_VALUES // material.rows_in_all))
             if material.lesson:
-                count = material.lesson().signals.shape[1]
+                count = material.lesson().in_full().signals.shape[1]
                 most = min(_MOST_CONDENSED_TERMS, _MOST_WEIGHTS // count)
             vocabulary = Terms.fit(texts_of(material.examples.table, column)[0], most)
             model = material.pretrained("text")

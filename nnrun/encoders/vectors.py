@@ -40,7 +40,7 @@ class Scores:
         landmarks = Landmarks.among(inputs.dense)
         whitening, cut = landmarks.whitening(), inputs.width
         bent = np.hstack([_STRAIGHT * inputs.dense, landmarks.nearness(inputs.dense) @ whitening])
-        found = condense(Wide(inputs.sparse, bent), lesson)
+        found = condense(Wide(inputs.sparse, bent), lesson.in_full())
         weights = np.vstack([found.weights[:cut], whitening @ found.weights[cut:]])
         weights[cut - inputs.dense.shape[1] : cut] *= _STRAIGHT
         return cls([*map(_rounded, weights.T)], _rounded(found.offsets), landmarks), found.scores

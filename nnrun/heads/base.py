@@ -30,6 +30,8 @@ SEE_WHY = (
     "`dataset.task`; any cell that is none is then named."
 )
 
+MOST_SIGNALS = 12
+
 
 @dataclass(frozen=True)
 class Output:
@@ -130,10 +132,16 @@ class Head(ABC):
             raise refusal(config.place("fit.class_weight"), message)
         return None
 
-    def signals(self, truth: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    def signals(
+        self, truth: np.ndarray, random: np.random.Generator, most: int = MOST_SIGNALS
+    ) -> np.ndarray:
         """A few columns of a like size that stand for the truth, for trees to regress on."""
         spread = truth.std(axis=0)
         return (truth - truth.mean(axis=0)) / np.where(spread > 0, spread, 1)
+
+    def unscored(self, table: RawTable) -> list[str]:
+        """The labels of these rows that the truth has no place for, in quotes."""
+        return []
 
     # Answers.
 

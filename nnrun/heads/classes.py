@@ -15,7 +15,7 @@ from nnrun import limits
 from nnrun.engine.jobs import Objective
 from nnrun.errors import refusal, suggest
 from nnrun.heads import losses
-from nnrun.heads.base import SEE_WHY, Head, Output, Target, nothing_to_learn
+from nnrun.heads.base import MOST_SIGNALS, SEE_WHY, Head, Output, Target, nothing_to_learn
 from nnrun.scoring.baselines import CONSTANT, Baseline, boosted_trees, logistic_regression
 from nnrun.scoring.metrics import class_probabilities, row_log_loss
 from nnrun.tables.columns import MISSING_WORDS, Categories, category_key, parse_categories
@@ -38,7 +38,6 @@ _RARE_CLASS_ROWS, _FEW_OF_A_CLASS, _FEW_ROWS = 10, 5, 30
 _RARE_SHARE, _RARE_NO_SHARE = 0.4, 0.25
 _NEGATIVE = ("negative", "neg", "-1", "absent", "none")
 _IMBALANCE = 3  # the largest class over the smallest
-_MOST_SIGNALS = 12
 
 
 @dataclass(frozen=True)
@@ -156,11 +155,13 @@ class ClassHead(Head):
             raise refusal(place, "With every weight 0, nothing is learnt. Give some class more.")
         return weights[truth]
 
-    def signals(self, truth: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    def signals(
+        self, truth: np.ndarray, random: np.random.Generator, most: int = MOST_SIGNALS
+    ) -> np.ndarray:
         """Many classes get random codes, not a column each."""
-        if (count := len(self.classes)) <= _MOST_SIGNALS:
+        if (count := len(self.classes)) <= most:
             return np.eye(count)[truth, int(count == 2) :]
-        return random.normal(size=(count, _MOST_SIGNALS))[truth]
+        return random.normal(size=(count, most))[truth]
 
     def decode(self, outputs: np.ndarray) -> np.ndarray:
         return class_probabilities(outputs)

@@ -13,11 +13,12 @@ from nnrun import limits
 from nnrun.engine.jobs import Objective
 from nnrun.errors import refusal
 from nnrun.heads import losses
-from nnrun.heads.base import Head, Output, Target, dumped_numbers
+from nnrun.heads.base import MOST_SIGNALS, Head, Output, Target, dumped_numbers
 from nnrun.scoring.baselines import CONSTANT, Baseline, boosted_trees, ridge_regression
 from nnrun.scoring.labels import best_thresholds, decided, halves, label_loss_by_row
 from nnrun.seeds import sample_positions
 from nnrun.tables.columns import ColumnType, category_key, parse_numbers
+from nnrun.tables.gaps import MISSING_WORDS
 from nnrun.tables.labels import natural_order
 from nnrun.tables.media import filled_text, tags_in
 from nnrun.tables.raw import RawTable
@@ -28,7 +29,8 @@ if TYPE_CHECKING:
     from nnrun.data.examples import Dataset
     from nnrun.data.splits import Split
 
-_RARE_ROWS, _MOST_SIGNALS, _ROWS_FOR_THRESHOLDS = 10, 12, 5_000
+_RARE_ROWS, _ROWS_FOR_THRESHOLDS = 10, 5_000
+_NOT_LABELLED = MISSING_WORDS - {"none"}
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,8 @@ class LabelHead(Head):
         by_cell = np.zeros((len(cells.dictionary), len(slots) + 1), np.int8)
         for row, cell in zip(by_cell, cells.dictionary.to_pylist(), strict=True):
             row[[slots.get(category_key(tag), -1) for tag in tags_in(cell)]] = 1
+            if category_key(cell) in _NOT_LABELLED:
+                row[:] = -1
         truth = by_cell[cells.indices.to_numpy(), :-1]
         written = pc.utf8_length(pc.utf8_trim_whitespace(table.text(self.names[0]).fill_null("")))
         truth[written.to_numpy() > pc.utf8_length(cells.dictionary_decode()).to_numpy()] = -1
@@ -100,10 +104,12 @@ class LabelHead(Head):
         subject = counted(count, "label")
         return loss, Objective(self.output_layer, (count,), subject, link, are_labels=True)
 
-    def signals(self, truth: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        if len(self.tags) <= _MOST_SIGNALS:
+    def signals(
+        self, truth: np.ndarray, random: np.random.Generator, most: int = MOST_SIGNALS
+    ) -> np.ndarray:
+        if len(self.tags) <= most:
             return truth.astype(np.float64)
-        return truth @ random.normal(size=(len(self.tags), _MOST_SIGNALS))
+        return truth @ random.normal(size=(len(self.tags), most))
 
     def tuned(self, truth: np.ndarray, outputs: np.ndarray) -> Head:
         return replace(self, thresholds=best_thresholds(truth, outputs).tolist())
@@ -189,11 +195,14 @@ class LabelHead(Head):
                 f'"{self.names[0]}" is empty in {counted(blank, "row")}, which is taken as no '
                 "label. If they are not labelled yet, remove them."
             )
-        tested = _tags_of(dataset.test.table, self.names[0]) if dataset.test else []
-        known = {*map(category_key, self.tags)}
-        if new := [f'"{tag}"' for tag in tested if category_key(tag) not in known]:
+        if new := dataset.test and self.unscored(dataset.test.table):
             notes.append(f"Not scored, as only the test rows have them: {listed(new)}.")
         return notes
+
+    def unscored(self, table: RawTable) -> list[str]:
+        known = {*map(category_key, self.tags)}
+        found = [] if self.names[1:] else _tags_of(table, self.names[0])
+        return [f'"{tag}"' for tag in found if category_key(tag) not in known]
 
     def _columns(self, role: str) -> list[str]:
         return [f"{role}_{tag}" for tag in self.tags]
@@ -203,4 +212,5 @@ def _tags_of(table: RawTable, name: str) -> list[str]:
     """Each in its commonest spelling."""
     cells = filled_text(table, name).drop_null().to_pylist()
     spellings = Counter(tag for cell in cells for tag in tags_in(cell)).most_common()
-    return sorted({category_key(t): t for t, _ in reversed(spellings)}.values(), key=natural_order)
+    tags = {category_key(tag): tag for tag, _ in reversed(spellings)}
+    return sorted((tags[key] for key in tags if key not in MISSING_WORDS), key=natural_order)

@@ -1,7 +1,7 @@
 """Examples to prediction dumps or scores."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,11 +48,12 @@ class Evaluation:
     """Left out."""
     of_unknown_class: int
     """Counted as wrong."""
+    unscored: Sequence[str] = ()
 
 
 def evaluate(predictor: Predictor, batches: Iterable[Examples]) -> Evaluation:
     head = predictor.preprocessor.head
-    truths, answers, source = [], [], ""
+    truths, answers, unscored, source = [], [], set(), ""
     for examples in batches:
         for predictions in predictor.predict(examples):
             source = predictions.table.source
@@ -68,6 +69,7 @@ def evaluate(predictor: Predictor, batches: Iterable[Examples]) -> Evaluation:
                     "The network gives NaN or infinity for this row, so there is no score. Look "
                     f"at the rows that `nnrun predict` flags `{NO_ANSWER}`.",
                 )
+            unscored.update(head.unscored(predictions.table))
             truths.append(predictions.truth)
             answers.append(predictions.predicted)
     truth, predicted = np.concatenate(truths), np.concatenate(answers)
@@ -79,4 +81,4 @@ def evaluate(predictor: Predictor, batches: Iterable[Examples]) -> Evaluation:
         advice = suggest("", head.labels)
         raise refusal(source, f'No label of "{head.names[0]}" is a class of the model. {advice}')
     scores = head.score(truth, predicted[is_known])
-    return Evaluation(scores, len(truth), int((~is_known).sum()), strangers)
+    return Evaluation(scores, len(truth), int((~is_known).sum()), strangers, sorted(unscored))

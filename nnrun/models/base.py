@@ -17,7 +17,14 @@ from nnrun.preprocess.preprocessor import Preprocessor
 from nnrun.runs.decisions import Decisions
 from nnrun.tables.parsing import MEDIA
 
-MOST_CONDENSED = 12  # output units
+# Output units. Whole vectors are more exact, but beside a table they would drown it.
+_MOST_CONDENSED, _MOST_BESIDE_A_TABLE = 12, 48
+
+
+def is_condensed(kinds: set[str], head: Head) -> bool:
+    """Whether a default model gets text and photos as a score for each output."""
+    most = _MOST_BESIDE_A_TABLE if kinds - {*MEDIA} else _MOST_CONDENSED
+    return bool(head.output_layer["units"] <= most)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +47,7 @@ class Needs:
     @classmethod
     def of_columns(cls, config: Config, kinds: set[str], head: Head) -> Needs:
         """For a few outputs they are condensed, and are then like any other numbers."""
-        is_wide = head.output_layer["units"] > MOST_CONDENSED
+        is_wide = not is_condensed(kinds, head)
         is_plain = "image" in kinds and not config.preprocess.image_encoder
         return cls(is_wide and bool(kinds & {*MEDIA}), is_plain and (is_wide or len(kinds) == 1))
 

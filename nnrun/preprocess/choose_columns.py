@@ -12,6 +12,7 @@ from nnrun.heads.base import Head
 from nnrun.runs import format_1
 from nnrun.runs.record import DataSummary
 from nnrun.tables.columns import ColumnType, infer_type
+from nnrun.tables.media import has_words
 from nnrun.tables.names import fold
 from nnrun.tables.raw import RawTable
 from nnrun.tables.selection import choose_features, find_leaks, named_type
@@ -103,6 +104,9 @@ def _choose(
         columns = Columns(types, ids, notes=_kept(find_leaks(table, types, targets, are_labels)))
     else:
         roles = table.require(filter(None, [config.split.group or None, config.fit.sample_weight]))
+        # The words of one group may tell of the next, as those of a repeated query do.
+        worded = [name for name in roles if name not in kinds and has_words(table, name)]
+        kinds |= dict.fromkeys(worded, "text")
         roles = [name for name in roles if not has_photos(name)]
         taken = {*targets, *ignored, *(name for name in ids + roles if name not in kinds)}
         candidates = [name for name in table.names if name not in taken]
@@ -119,7 +123,7 @@ def _choose(
             for name in layer.get("inputs", ())
         }
         texts = [name for name, each in chosen.types.items() if each.kind == "text"]
-        doubtful = [name for name in texts if name not in {*kinds, *wired}]
+        doubtful = [name for name in texts if name not in {*kinds} - {*worded} | wired]
         columns = Columns(chosen.types, ids, left_out, _kept(chosen.kept_leaks), [], doubtful)
     if not columns.types:
         reasons = "".join(f"\n{name}: {why}" for name, why in columns.left_out.items())

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -151,6 +152,7 @@ class Pretrained:
         if wanted := [*{key: row for row, key in enumerate(keys) if key not in known}.values()]:
             from tqdm import tqdm
 
+            tqdm.set_lock(threading.RLock())  # its own is a semaphore, which exiting would leak
             _session(self.folder)
             pool, work = ThreadPoolExecutor(available_cores()), batches(wanted)
             bar = tqdm(

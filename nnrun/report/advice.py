@@ -5,7 +5,7 @@ from nnrun.report.trends import Trend
 from nnrun.runs.record import RunRecord
 from nnrun.scoring.baselines import CONSTANT, LAST_VALUE, LINEAR, TREES
 
-_USUAL_RATES = (1e-4, 0.03)
+_USUAL_RATES, _SLIGHT_RISE = (1e-4, 0.03), 0.01
 
 
 def next_step(
@@ -67,6 +67,8 @@ def _hold_back(validation: Trend, record: RunRecord) -> str:
     if record.kept_epoch < record.epochs:
         remedy = "more Dropout or more rows" if "model" in record.settings else "more rows"
         return f"Early stopping already kept epoch {record.kept_epoch:,}. To gain, add {remedy}."
+    if validation.rebound < _SLIGHT_RISE:
+        return "Validation loss has hardly risen, so stopping sooner gains little. Add more rows."
     return (
         f"Keep the weights of about epoch {validation.lowest_epoch:,}: "
         "`--set 'fit.callbacks=[EarlyStopping]'`."

@@ -1,7 +1,9 @@
 """Tells text, tags and the names of photos from categories, and reads their cells."""
 
+import json
 import re
 from collections import Counter
+from contextlib import suppress
 from statistics import mean, median
 from typing import Literal
 
@@ -19,10 +21,11 @@ Form = Literal["tags", "prose", "phrases"]
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 
 _SAMPLE_ROWS = 2_000
-_FEWEST_ROWS, _FEWEST_REPEATED_TEXTS = 5, 30
+_FEWEST_ROWS, _FEWEST_PAIRS, _FEWEST_REPEATED_TEXTS = 5, 12, 30
 _PROSE_WORDS, _TAG_WORDS = 4, 3
 _PHOTO = r"(?i)\.(jpe?g|jfif|png|bmp|gif|tiff?|webp|avif|p[bgp]m)\s*$"
 _SEPARATORS = re.compile(r"[,;|\uff0c\u3001]")
+_ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|([^,;|\s][^,;|]*)""")
 
 
 def filled_text(table: RawTable, name: str) -> pa.Array:
@@ -33,11 +36,12 @@ def filled_text(table: RawTable, name: str) -> pa.Array:
 
 
 def tags_in(cell: str) -> list[str]:
-    """From `Thai, Salads`, `a|b`, or a list as Python and JSON write it."""
+    """From `Thai, Salads`, `a|b`, or a list as Python, JSON and PostgreSQL write it."""
     if cell[:1] + cell[-1:] in ("[]", "{}"):
-        quoted = re.findall(r"""'([^']*)'|"([^"]*)\"""", cell := cell[1:-1])
-        if quoted:
-            return [tag for pair in quoted if (tag := "".join(pair).strip())]
+        with suppress(ValueError, RecursionError):
+            if isinstance(items := json.loads(cell), list):
+                return [tag for item in items if item is not None and (tag := str(item).strip())]
+        return [tag for item in _ITEM.findall(cell[1:-1]) if (tag := "".join(item).strip())]
     return [tag for part in _SEPARATORS.split(cell) if (tag := part.strip())]
 
 
@@ -56,13 +60,38 @@ def names_photos(table: RawTable, name: str) -> bool:
     return sum(map(is_photo_name, cells)) >= 0.9 * len(cells)
 
 
+def are_numbered_tags(table: RawTable, name: str) -> bool:
+    """Lists such as `6,7`. Unlike decimal commas, some have three parts, or all ascend."""
+    if pa.types.is_primitive(table.column(name).type):
+        return False
+    cells = table.select([name]).head(_SAMPLE_ROWS).text(name).drop_null()
+    if not pc.match_substring_regex(cells[:200], r"^\d+,\d\d?(,|$)").true_count:
+        return False
+    cells = cells.unique().to_pylist()
+    if not all(re.fullmatch(r"(0|[1-9]\d?)(,(0|[1-9]\d?))*|", cell) for cell in cells):
+        return False
+    lists = [[*map(int, cell.split(","))] for cell in cells if "," in cell]
+    ascend = len(lists) >= _FEWEST_PAIRS and all(a < b for a, b, *_ in lists)
+    # Amounts from 0,1 to 0,9 ascend too, but share their first part.
+    ascend &= len({each[0] for each in lists}) > 2
+    return (ascend or any(each[2:] for each in lists)) and _are_tags(cells)
+
+
+def has_words(table: RawTable, name: str) -> bool:
+    """Three or more in most cells, and not in capitals as names are."""
+    cells = table.select([name]).sample(_SAMPLE_ROWS).text(name)
+    return bool(
+        pc.match_substring_regex(cells, r"\pL \p{Ll}\S* \p{Ll}").true_count > len(cells) / 2
+    )
+
+
 def is_prose(table: RawTable, name: str) -> bool:
     """Quick to say no, as it is asked of every column."""
     if pa.types.is_primitive(table.column(name).type):
         return False
     head = table.select([name]).head(100).text(name)
-    has_words = pc.match_substring_regex(head, rf"\pL .+ .*\pL|[{UNSPACED}]").true_count
-    return bool(has_words) and form_of(table, name) == "prose"
+    is_worded = pc.match_substring_regex(head, rf"\pL .+ .*\pL|[{UNSPACED}]").true_count
+    return bool(is_worded) and form_of(table, name) == "prose"
 
 
 def form_of(table: RawTable, name: str) -> Form | None:
@@ -91,6 +120,8 @@ def _are_tags(cells: list[str]) -> bool:
         return False
     if mean(len(tag.split()) for tag in uses.elements()) > _TAG_WORDS:
         return False
+    if any("|" in cell for cell in cells) and len({*map(len, lists)}) > 1:
+        return True
     firsts = {each[0] for each in lists if each[1:]}
     moved = sum(any(tag in firsts for tag in each[1:]) for each in lists)
     return moved >= 0.1 * len(lists)

@@ -11,7 +11,7 @@ from nnrun.errors import InputError, Problems
 from nnrun.tables.columns import ColumnType, infer_type, parse_categories, parse_numbers
 from nnrun.tables.gaps import is_gap
 from nnrun.tables.leaks import LEAK, column_values, find_leaks
-from nnrun.tables.media import form_of, names_photos
+from nnrun.tables.media import are_numbered_tags, form_of, names_photos
 from nnrun.tables.names import is_unnamed, name_words
 from nnrun.tables.parsing import BOOLEANS
 from nnrun.tables.raw import RawTable
@@ -96,6 +96,8 @@ def infer_task(table: RawTable, name: str, *others: str) -> str:
         return "multilabel" if are_answers else "regression"
     if _has_two_values(table.head(_SAMPLE_ROWS), name) and _has_two_values(table, name):
         return "classification"
+    if are_numbered_tags(table, name):
+        return "multilabel"
     column_type = infer_type(table, name)
     if column_type.kind in ("category", "boolean"):
         return "multilabel" if form_of(table, name) == "tags" else "classification"
@@ -138,7 +140,9 @@ def _has_two_values(table: RawTable, name: str) -> bool:
 
 def candidate_type(table: RawTable, name: str) -> ColumnType:
     """Ids mix numbers and text freely, which must not be refused as junk among numbers."""
-    is_name = _is_named_id(table, name) or names_photos(table, name)
+    is_name = (
+        _is_named_id(table, name) or names_photos(table, name) or are_numbered_tags(table, name)
+    )
     return infer_type(table, name, "category" if is_name else None)
 
 

@@ -19,7 +19,7 @@ from nnrun.errors import InputError, Problem, Problems, refusal
 from nnrun.heads import HEADS
 from nnrun.heads.base import Head, Output
 from nnrun.models import choose_model, readers
-from nnrun.models.base import MOST_CONDENSED, Model, Needs
+from nnrun.models.base import Model, Needs, is_condensed
 from nnrun.preprocess.choose_columns import Columns, choose_columns, recorded_columns
 from nnrun.preprocess.lesson import lesson_of
 from nnrun.preprocess.origin import Origin
@@ -137,7 +137,7 @@ def _prepare(
             config, training, columns.types, count, model.marks_filled, dataset.derivation
         )
         if not earlier.data:
-            is_narrow = head.output_layer["units"] <= MOST_CONDENSED
+            is_narrow = is_condensed({each.kind for each in columns.types.values()}, head)
             columns = screened(columns, material, lesson, studies and is_narrow)
             needs = Needs.of_columns(config, {each.kind for each in columns.types.values()}, head)
             # Another default model splits and encodes the rows in its own way.

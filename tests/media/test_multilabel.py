@@ -68,6 +68,33 @@ def test_tags_of_texts(nnrun, write, random, sentence, count):
     assert f"({count} labels)" in nnrun(f"check {file}").out
 
 
+@pytest.mark.parametrize(
+    ("names", "join"),
+    [
+        (["Comédie", "Drama", "War", "Sci Fi", "Noir", "Epic"], json.dumps),
+        (
+            ["Comedy", "Drama", "War", "Sci Fi", "Noir", "Epic"],
+            lambda tags: "{" + ",".join(f'"{t}"' if " " in t else t for t in tags) + "}",
+        ),
+        (["1", "2", "7", "12", "20", "27"], ",".join),
+    ],
+)
+def test_lists_as_programs_write_them(nnrun, write, random, names, join):
+    sets = [random.choice(names, random.integers(1, 4), False).tolist() for _ in range(200)]
+    cells = [*map(join, sets), *["NA"] * ("Drama" in names)]
+    file = write({"x": random.normal(size=len(cells)), "y": cells})
+    data = nnrun(f"check {file} --json").json["data"]
+    counts = {name: sum(by_part.values()) for name, by_part in data["classes"].items()}
+    assert counts == {name: sum(name in each for each in sets) for name in names}
+
+
+def test_evaluate_names_labels_that_are_new(nnrun, write, random):
+    frame = pd.DataFrame({"x": random.normal(size=90), "y": ["a|b", "a", "c|b", "c", "d|b"] * 18})
+    nnrun(f"train {write(frame, fit={'epochs': 1})} --no-report")
+    frame.assign(y=frame.y + "|fresh").to_csv("new.csv", index=False)
+    assert 'does not know them: "fresh"' in nnrun("evaluate t new.csv").err
+
+
 def test_own_layers_and_many_runs(nnrun, write, weather):
     layers = [{"type": "Dense", "units": 3, "activation": "softmax"}]
     fit = {"epochs": 3, "learning_rate": 0.05, "metrics": ["micro_f1", "Precision"]}

@@ -49,15 +49,42 @@ def test_scripts_without_spaces(nnrun, write, random, first):
 def test_many_classes_get_one_linear_layer_that_its_config_repeats(nnrun, write, random, sentence):
     y = random.integers(0, 20, 600)
     texts = [sentence(f"topic{chr(97 + k) * 3}") for k in y]
-    file = write(
-        {"text": texts, "x": random.normal(size=600).round(2), "y": [*map("c{}".format, y)]}
-    )
+    file = write({"text": texts, "y": [*map("c{}".format, y)]})
     first = nnrun(f"train {file} --json")
     assert first.json["metrics"]["test"]["accuracy"] > 0.95
     verdict = json.loads((first.run / "analysis.json").read_text())["verdict"]
     assert verdict["baseline_scores"]["linear model"]["accuracy"] > 0.9
     again = nnrun(["train", first.run / "config.yaml", "--no-report", "--json"])
     assert again.json["metrics"] == first.json["metrics"]
+
+
+def test_weak_text_does_not_drown_a_table_with_many_classes(nnrun, write, random, sentence):
+    y = random.integers(0, 16, 900)
+    topics = np.where(random.random(900) < 0.6, y, random.integers(0, 16, 900))
+    frame = pd.DataFrame({"a": y // 4, "b": y % 4}) + random.uniform(0, 0.7, (900, 2)).round(3)
+    frame["note"] = [
+        sentence(f"topic{chr(97 + k) * 3}", f"w{random.integers(900)}") for k in topics
+    ]
+    file = write(frame.assign(y=[*map("c{}".format, y)]), fit={"epochs": 25})
+    assert nnrun(f"train {file} --no-report --json").json["metrics"]["test"]["accuracy"] > 0.93
+
+
+@pytest.mark.parametrize(("noise", "are_kept_together"), [(0, True), (5, False)])
+def test_one_text_in_rows_that_differ(nnrun, write, random, sentence, noise, are_kept_together):
+    frame = pd.DataFrame({"text": [sentence(f"w{n}") for n in range(150)]})
+    frame = pd.concat([frame.assign(y=random.normal(size=150))] * 3)
+    frame = frame.assign(x=random.normal(size=450), y=frame.y + random.normal(0, 0.05 + noise, 450))
+    warnings = nnrun(f"check {write(frame)} --json").json["warnings"]
+    assert any("300 copied rows" in each["message"] for each in warnings) == are_kept_together
+
+
+def test_tags_and_queries_that_decide_the_target_stay_inputs(nnrun, write, random):
+    words = np.array([f"w{letter}" for letter in "abcdefghijkl"])
+    lists = [random.choice(words, 3, False) for _ in range(80)] * 6
+    for kind, join in (("tags", ", ".join), ("text", " ".join)):
+        frame = {"cell": [*map(join, lists)], "x": random.normal(size=480)}
+        file = write(frame | {"y": ["yes" if {"wa", "wb"} & {*each} else "no" for each in lists]})
+        assert kinds(nnrun, file)[0]["cell"] == kind
 
 
 def test_text_and_table_beat_either_and_idle_text_does_no_harm(nnrun, write, random, sentence):
