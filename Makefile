@@ -18,6 +18,8 @@ lint: install
 
 bench: install
 	$(BIN)/pip install --quiet -e ".[bench]"
+	$(PYTHON) -m venv .venv/peers
+	.venv/peers/bin/pip install --quiet -r benchmarks/peers/requirements.txt
 	$(BIN)/python -m benchmarks $(ARGS)
 
 # The Keras catalogue, and then what is derived from it and from the schema.

@@ -14,6 +14,7 @@ SUITES = (
     "tables",
     "accuracy",
     "media",
+    "forecasts",
     "evidence",
     "resilience",
 )

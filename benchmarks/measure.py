@@ -21,8 +21,9 @@ NNRUN = [sys.executable, "-m", "nnrun"]
 _SAMPLING_SECONDS = 0.1
 
 
-def peer(script: str) -> list[str]:
-    return [sys.executable, str(ROOT / "benchmarks" / "peers" / f"{script}.py")]
+def peer(script: str, is_apart: bool = False) -> list[str]:
+    python = str(ROOT / ".venv/peers/bin/python") if is_apart else sys.executable
+    return [python, str(ROOT / "benchmarks" / "peers" / f"{script}.py")]
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,9 @@ def _measure(
     """Cold means no vectors in the cache, and the encoder not yet converted."""
     bench.time(*NNRUN, "init", *draft, "--output", config := bench.folder / f"{name}.yaml")
     encoder = next(filter(None, yaml.safe_load(config.read_text())["preprocess"].values()), None)
-    beside = bench.time(*peer("torch_encoder"), encoder, *theirs) if encoder else None
+    beside = (
+        bench.time(*peer("torch_encoder", is_apart=True), encoder, *theirs) if encoder else None
+    )
     os.environ["NNRUN_CACHE"] = str(bench.folder / f"cache of {name}")
     cold, warm = (bench.time(*NNRUN, "train", config, "--json") for _ in range(2))
     # Once only, since a second time its vector would come from the cache.

@@ -93,7 +93,11 @@ class Run:
         with self._reading(rows) as batches:
             tables = [*predicting.dumps(predictor, batches)]
         frame = pa.concat_tables(tables, promote_options="default").to_pandas()
-        return frame.set_axis(rows.index) if isinstance(rows, pd.DataFrame) else frame
+        return (
+            frame.set_axis(rows.index)
+            if isinstance(rows, pd.DataFrame) and not predictor.preprocessor.window
+            else frame
+        )
 
     def evaluate(self, rows: Rows) -> Scores:
         """The scores on labelled rows, given as for `predict`."""

@@ -17,6 +17,7 @@ CONFIG_VALUES = 100_000  # after YAML aliases are expanded
 EXTENDS_DEPTH = 16
 LAYERS = 1_000
 CLASSES = 10_000
+STEPS = 4_000  # of a forecast's horizon, and of its lookback
 TRIALS = 10_000
 THREADS = 1_024
 REQUEST_BYTES = 16_000_000

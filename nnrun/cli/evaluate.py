@@ -53,7 +53,8 @@ def evaluate(
             session.say(f"Counted as wrong: {rows} of a class that the model does not know.")
         if scored.unscored:
             session.say(f"Not scored, as the model does not know them: {listed(scored.unscored)}.")
-        if data.is_file() and fingerprint(data) == found.record.fingerprint:
+        is_same = data.is_file() and fingerprint(data) == found.record.fingerprint
+        if is_same and not predictor.preprocessor.window:  # which scores later steps alone
             session.say("This is the file that the model was trained on, so the scores flatter it.")
     if as_json:
         session.json(result)

@@ -18,6 +18,9 @@ def init(
         list[str] | None,
         typer.Option(metavar="COLUMN", help="The column to predict. Repeat it for several."),
     ] = None,
+    horizon: Annotated[
+        int | None, typer.Option(metavar="N", help="Forecast the target so many steps ahead.")
+    ] = None,
     example: Annotated[
         str | None, typer.Option(metavar="NAME", help="Copy a shipped config, such as parity.")
     ] = None,
@@ -31,7 +34,7 @@ def init(
     from nnrun.training.init import example_names, write_draft, write_example
 
     session: Session = ctx.obj
-    if example and not (data or target or assignments):
+    if example and not (data or target or assignments or horizon):
         output = output or Path(f"{example}.yaml")
         written = write_example(example, output)
     elif data and bool(target) != data.is_dir() and not example:
@@ -39,7 +42,12 @@ def init(
             output := output
             or Path(f"{(data.name or data.resolve().name).partition('.')[0] or 'config'}.yaml")
         ]
-        session.say(write_draft(data, target or [], output, parse_assignments(assignments or [])))
+        overrides = {} if horizon is None else {"forecast.horizon": horizon}
+        session.say(
+            write_draft(
+                data, target or [], output, overrides | parse_assignments(assignments or [])
+            )
+        )
     else:
         raise refusal(
             "nnrun init",

@@ -78,6 +78,8 @@ def predict(
         )
         _write(session, predictor, [examples], output, as_json)
     elif not inputs and sys.stdin.isatty() and not output:
+        if preprocessor.window:
+            raise refusal("INPUT", "A forecast starts from the newest rows. Name a table of them.")
         _ask(session, predictor, reading)
     else:
         with streaming(session, preprocessor, paths, reading) as batches:

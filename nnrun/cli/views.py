@@ -37,7 +37,7 @@ def data_lines(data: DataSummary) -> list[str]:
     sizes = ", ".join(f"{count:,} {part}" for part, count in data.rows.items())
     shape = "x".join(map(str, data.input_shape))
     inputs = f"{counted(len(data.columns), 'column')} as {shape} input{'s' * (shape != '1')}"
-    inputs = inputs if data.columns else f"shape {shape}"
+    inputs = inputs if data.columns and not data.input_shape[1:] else f"shape {shape}"
     filled = sum(column.filled for column in data.columns)
     lines = [
         f"{data.source}: {listed(data.targets)} ({data.subject}) from {inputs}"
@@ -93,6 +93,8 @@ def model_view(record: RunRecord) -> Group:
         + (f", {fit['time_limit']:g} s at most" if "time_limit" in fit else "")
         + (f", {counted(fit['max_steps'], 'step')} at most" if "max_steps" in fit else "")
     )
+    if "model" not in record.settings and "forecast" in record.settings:
+        return Group("", "The default forecaster: a linear rule and a small network", summary, "")
     if "model" not in record.settings:
         members = record.layers[-1].shape[0]
         return Group("", f"The default model: an ensemble of {members} networks", summary, "")

@@ -3,7 +3,7 @@
 import copy
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -17,7 +17,7 @@ from nnrun.config.draft import Draft, read_draft
 from nnrun.config.explain import explain
 from nnrun.config.graph import wiring_problems
 from nnrun.config.keras_specs import SpecChecker
-from nnrun.config.schema import START, Config, Reading
+from nnrun.config.schema import START, Config, Reading, Table
 from nnrun.config.yaml_text import Key
 from nnrun.errors import Problems, refusal, suggest
 
@@ -89,7 +89,29 @@ def _attempt(draft: Draft) -> tuple[Config | None, Problems, list[Key]]:
         for bad_key, message in wiring_problems(config.model.layers, _possible_inputs(config)):
             problems.add(draft.origins.place(bad_key), message)
             bad_keys.append(bad_key)
+    for bad_key, message in _forecast_problems(config) if config.forecast else ():
+        problems.add(draft.origins.place(bad_key), message)
+        bad_keys.append(bad_key)
     return (None if problems else config), problems, bad_keys
+
+
+def _forecast_problems(config: Config) -> Iterator[tuple[Key, str]]:
+    source, split = config.dataset, config.split
+    assert config.forecast
+    if not isinstance(source, Table) or source.target[1:]:
+        yield ("forecast",), "A forecast needs a table with one target. Remove this, or the others."
+        return
+    unsuited = {
+        ("dataset", "test_path"): source.test_path and "Append those rows to the table instead.",
+        ("dataset", "task"): source.task not in (None, "regression") and "It predicts a number.",
+        ("split", "group"): split.group and "Name that column in `forecast.series`.",
+        ("split", "time"): split.time not in (None, False, config.forecast.time[0])
+        and "It is split by its own `time`.",
+        ("fit", "sample_weight"): config.fit.sample_weight and "Each series counts alike.",
+    }
+    for key, why in unsuited.items():
+        if why:
+            yield key, f"A forecast does not take this. {why}"
 
 
 def _encoder(name: str, folder: Path) -> str | None:
@@ -116,7 +138,9 @@ def _possible_inputs(config: Config) -> list[str]:
         if name not in names[at + 1 :]
         and not get_close_matches(name, ["table", *names[:at]], cutoff=0.8)
     ]
-    return config.input_names + (columns if config.dataset.type == "table" else [])
+    return config.input_names + (
+        columns if config.dataset.type == "table" and not config.forecast else []
+    )
 
 
 def _tidy(path: Path) -> Path:

@@ -272,6 +272,29 @@ class Preprocess(Section):
         return self
 
 
+class Forecast(Section):
+    """Predict the next steps of each series in a table, instead of a value for each row."""
+
+    time: Annotated[Names, Field(min_length=1)]
+    """The column of dates or of evenly spaced numbers, or a list of parts: `[date, hour]`."""
+    horizon: Annotated[int, Field(ge=1, le=limits.STEPS)]
+    """How many steps ahead."""
+    lookback: Annotated[int, Field(ge=1, le=limits.STEPS)] | None = None
+    """How many steps the model sees. Default: a few seasons or horizons."""
+    series: Names = []
+    """The columns that tell several series apart."""
+    known: Names = []
+    """The columns whose coming values are known, such as a promotion. Others are past inputs."""
+    season: Count | None = None
+    """Its length in steps, for the baseline and `mase`. Default: the one that repeats best."""
+
+    @model_validator(mode="after")
+    def _sees_what_is_known(self) -> Self:
+        if self.known and self.lookback and self.lookback < self.horizon:
+            raise ValueError("With `known` columns, give a `lookback` of `horizon` or more.")
+        return self
+
+
 class Model(Section):
     """The network. Leave it out to get the default for the data."""
 
@@ -344,6 +367,7 @@ class Config(Section):
     dataset: Annotated[Source, Field(discriminator="type")]
     split: Split = Split.model_construct()
     preprocess: Preprocess = Preprocess.model_construct()
+    forecast: Forecast | None = None
     model: Model | None = None
     fit: Fit = Fit.model_construct()
 
@@ -366,6 +390,8 @@ class Config(Section):
 
     @property
     def input_names(self) -> list[str]:
+        if self.forecast:
+            return ["window"]
         if isinstance(self.dataset, Arrays):
             return self.dataset.names
         if isinstance(self.dataset, Table):  # and the columns that will be inferred to be such

@@ -36,17 +36,18 @@ class _Chain(NamedTuple):
     """How much a row's target resembles that of the one before."""
 
 
+def is_named_as_time(name: str) -> bool:
+    words = name_words(name)
+    return bool(_CLOCK_WORDS & {*words[-1:]} or {"time", "t", "timestamp"} & {*words[:1]})
+
+
 def find_time(table: RawTable, names: list[str], targets: Sequence[np.ndarray]) -> str | None:
     """The column along which the table is a series. Each target has codes, or else floats."""
     sample = table.sample(_SAMPLE_ROWS)
     # The parts of a calendar come last, finest first.
     for name in sorted(names, key=lambda name: (calendar_rank(name) >= 0, -calendar_rank(name))):
         words = name_words(name)
-        is_named = bool(_CLOCK_WORDS.intersection(words[-1:])) or words[:1] in (
-            ["time"],
-            ["t"],
-            ["timestamp"],
-        )
+        is_named = is_named_as_time(name)
         if _BIRTH_WORDS.intersection(words) or (name not in names[:_MOST_COLUMNS] and not is_named):
             continue
         try:
@@ -113,8 +114,8 @@ def _chain(
     moments = np.unique(times[rows], return_inverse=True)[1]
     stride = min(math.ceil(len(rows) / _KEY_ROWS), max(1, int(moments.max()) // _ROWS_FOR_A_SERIES))
     some = moments % stride == 0
-    keys = _series_keys(table.take(rows[some]), names, moments[some])
-    series = _combined([parse_categories(table, name).codes[rows] for name in keys], len(rows))
+    keys = series_keys(table.take(rows[some]), names, moments[some])
+    series = combined([parse_categories(table, name).codes[rows] for name in keys], len(rows))
     order = np.lexsort((moments, series))
     rows, series = rows[order], series[order]
     follows = np.flatnonzero(series[1:] == series[:-1]) + 1
@@ -131,13 +132,13 @@ def _chain(
     return _Chain(rows, series, follows, untrended) if plain >= _needed(len(follows)) else None
 
 
-def _series_keys(table: RawTable, names: list[str], moments: np.ndarray) -> Sequence[str]:
+def series_keys(table: RawTable, names: list[str], moments: np.ndarray) -> Sequence[str]:
     """Up to three columns that give the fewest series in which no moment comes twice. Else none."""
 
     def is_enough(keys: list[np.ndarray]) -> bool:
         needed = 0.98 * len(moments)
         is_possible = math.prod(int(key.max()) + 2 for key in keys) * (moments.max() + 1) >= needed
-        return is_possible and _combined([moments, *keys], len(moments)).max() + 1 >= needed
+        return is_possible and combined([moments, *keys], len(moments)).max() + 1 >= needed
 
     if is_enough([]):
         return ()
@@ -146,7 +147,7 @@ def _series_keys(table: RawTable, names: list[str], moments: np.ndarray) -> Sequ
         candidates = combinations([*found][: None if size == 1 else _MOST_KEYS], size)
         keys = {each: [found[name] for name in each] for each in candidates}
         if enough := [each for each in keys if is_enough(keys[each])]:
-            return min(enough, key=lambda each: _combined(keys[each], len(moments)).max())
+            return min(enough, key=lambda each: combined(keys[each], len(moments)).max())
     return ()
 
 
@@ -160,7 +161,7 @@ def _possible_keys(table: RawTable, names: list[str]) -> Iterator[tuple[str, np.
                 yield name, codes
 
 
-def _combined(keys: list[np.ndarray], rows: int) -> np.ndarray:
+def combined(keys: list[np.ndarray], rows: int) -> np.ndarray:
     """Numbers each combination of the codes from 0."""
     combined = np.zeros(rows, np.int64)
     for key in keys:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nnrun.tables.columns import infer_type, parse_categories, parse_numbers
+from nnrun.tables.columns import ColumnType, infer_type, parse_categories, parse_numbers
 from nnrun.tables.names import fold
 from nnrun.tables.raw import RawTable
 
@@ -17,13 +17,19 @@ _PARTS = (
     (("minute",), 60),
     (("second", "sec"), 60),
 )
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH_NAMES = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTHS = {name: number for number, name in enumerate(_MONTH_NAMES, 1)}
 _WEEK = 3
 
 
 def calendar_rank(name: str) -> int:
     """0 for a year, and more for its finer parts. -1 for any other name."""
     return next((rank for rank, part in enumerate(_PARTS) if fold(name) in part[0]), -1)
+
+
+def part_name(name: str) -> str | None:
+    """`hour` for "hr", and so on."""
+    return next((names[0] for names, _ in _PARTS if fold(name) in names), None)
 
 
 def times_of(table: RawTable, name: str) -> np.ndarray:
@@ -48,8 +54,14 @@ def times_of(table: RawTable, name: str) -> np.ndarray:
 
 
 def _numbers(table: RawTable, name: str) -> np.ndarray:
-    if (column_type := infer_type(table, name)).kind != "category":
+    return part_numbers(table, name, infer_type(table, name))
+
+
+def part_numbers(table: RawTable, name: str, column_type: ColumnType) -> np.ndarray:
+    """Also of months by their names, and of parts such as 01."""
+    if column_type.kind != "category":
         return parse_numbers(table, name, column_type)
     cells = parse_categories(table, name)
-    months = [_MONTHS.index(key[:3]) + 1 if key[:3] in _MONTHS else np.nan for key in cells.keys]
-    return np.array([*months, np.nan])[cells.codes]
+    digits = (key.removeprefix("q") for key in cells.keys)
+    numbers = [int(key) if key.isdecimal() else _MONTHS.get(key[:3], np.nan) for key in digits]
+    return np.array([*numbers, np.nan])[cells.codes]

@@ -10,9 +10,16 @@ from nnrun.encoders.pixels import PixelEncoder
 from nnrun.encoders.sequence import SequenceEncoder
 from nnrun.encoders.table import TableEncoder
 from nnrun.encoders.text import TextEncoder
+from nnrun.encoders.window import WindowEncoder
 
 _Kinds = (
-    TableEncoder | TextEncoder | PhotoEncoder | PhotoPixelEncoder | PixelEncoder | SequenceEncoder
+    TableEncoder
+    | TextEncoder
+    | PhotoEncoder
+    | PhotoPixelEncoder
+    | PixelEncoder
+    | SequenceEncoder
+    | WindowEncoder
 )
 
 AnyEncoder = Annotated[_Kinds, Field(discriminator="form")]

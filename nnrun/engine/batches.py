@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+import keras
 import numpy as np
 import tensorflow as tf
 
 from nnrun.engine.jobs import Rows, TrainJob
+from nnrun.inputs import Windows, cut_windows
 
 
 @dataclass(frozen=True)
@@ -42,12 +44,15 @@ class Resident:
             weights = share if weights is None else share * weights[:, None]
         if weights is not None:
             arrays["weights"] = weights.astype(np.float32)
-        for array in rows.inputs.values():
+        held = self._held(rows)
+        for array in held:
             if id(array) not in copies:
                 copies[id(array)] = tf.constant(array)
         self.form = tuple(arrays)
-        self.tensors = [*map(tf.constant, arrays.values())]
-        self.tensors += [copies[id(array)] for array in rows.inputs.values()]
+        self.tensors = [*map(tf.constant, arrays.values()), *(copies[id(each)] for each in held)]
+
+    def _held(self, rows: Rows) -> list[np.ndarray]:
+        return [*rows.inputs.values()]
 
     def batch(self, tensors: Sequence[tf.Tensor], rows: tf.Tensor) -> Batch:
         gathered = [tf.gather(tensor, rows) for tensor in tensors]
@@ -56,3 +61,20 @@ class Resident:
             values = tf.cast(values, tf.float32)
             inputs.append(values * rescaling[0] + rescaling[1] if rescaling else values)
         return Batch(inputs, **dict(zip(self.form, gathered, strict=False)))
+
+
+class Windowed(Resident):
+    """Series that stay in memory once, from which each batch's windows are cut."""
+
+    _length: int
+
+    def _held(self, rows: Rows) -> list[np.ndarray]:
+        (windows,) = rows.inputs.values()
+        assert isinstance(windows, Windows)
+        self._length = windows.length
+        return [windows.bounds, windows.scaling, windows.values]
+
+    def batch(self, tensors: Sequence[tf.Tensor], rows: tf.Tensor) -> Batch:
+        *gathered, bounds, scaling = (tf.gather(tensor, rows) for tensor in tensors[:-1])
+        windows = cut_windows(keras.ops, tensors[-1], bounds, scaling, self._length)
+        return Batch([windows], **dict(zip(self.form, gathered, strict=True)))

@@ -8,6 +8,7 @@ from typing import Any, Literal, Protocol
 import numpy as np
 
 from nnrun.inputs import Inputs
+from nnrun.scoring import forecasts
 from nnrun.scoring.labels import decided
 from nnrun.scoring.metrics import class_probabilities
 from nnrun.seeds import Stream, generator
@@ -59,10 +60,14 @@ class Objective:
     floors: np.ndarray | float = -np.inf
     """A prediction below these is raised to them."""
     are_labels: bool = False
+    are_origins: bool = False
+    """The rows are those of `scoring/forecasts.py`."""
 
     def targets(self, truth: np.ndarray) -> np.ndarray:
         if self.classes:
             return np.maximum(truth, 0).astype(np.int32)
+        if self.are_origins:
+            return forecasts.standardised(truth)
         center, spread = self.scaling or (0, 1)
         return ((truth - center) / spread).astype(np.float32)
 
@@ -133,7 +138,17 @@ class EnsembleDesign:
     """An input that the members see only within this range. `linear` carries it beyond."""
 
 
-Design = StackDesign | PythonDesign | EnsembleDesign
+@dataclass(frozen=True)
+class ForecasterDesign:
+    linear: list[list[float]]
+    """For each step of the window, its weight in each step ahead."""
+    own: int
+    past: int
+    known: int
+    """The window's channels, in their order. The rest lie a horizon ahead."""
+
+
+Design = StackDesign | PythonDesign | EnsembleDesign | ForecasterDesign
 
 
 @dataclass(frozen=True)

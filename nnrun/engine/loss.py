@@ -52,6 +52,8 @@ class BatchLoss:
         targets, weights, units = batch.targets, batch.weights, output.shape[-1]
         if self._objective.classes:
             targets = in_form(targets, self._form, units)
+        if self._objective.are_origins:  # a missing step is no error
+            targets = tf.where(tf.math.is_nan(targets), tf.stop_gradient(output), targets)
         targets = self._network.targets(targets)
         if self._is_own:
             link = self._objective.link

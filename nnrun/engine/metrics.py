@@ -15,6 +15,7 @@ from nnrun.engine.loss import Form, form_for, in_form
 from nnrun.engine.network import Network
 from nnrun.engine.objects import make
 from nnrun.errors import refusal
+from nnrun.scoring import forecasts
 from nnrun.scoring.metrics import HIGHER_IS_BETTER, SCORERS, class_probabilities
 
 # Keras's defaults would make every row positive, or correlate a single number with itself.
@@ -73,6 +74,9 @@ class EpochMetrics:
         """`outputs` are the loop's. Regression is scored in the target's own units."""
         linked, logits = outputs[:, : self._units], outputs[:, self._units :]
         predicted, linked = self._objective.predicted(linked), self._objective.in_own_units(linked)
+        if self._objective.are_origins:
+            predicted = linked = forecasts.by_step(truth, linked, self._objective.floors)
+            truth = forecasts.truth_by_step(truth)
         return {
             name: self._measure(followed, truth, logits if followed.takes_logits else linked)
             if (followed := self._keras.get(name))
@@ -89,7 +93,11 @@ class EpochMetrics:
             outputs = class_probabilities(outputs)
         elif classes and getattr(metric, "sparse_y_pred", False) and not _counts_positives(metric):
             outputs = class_probabilities(outputs).argmax(axis=1)
-        given = in_form(truth, followed.form, outputs.shape[-1]) if classes else truth
+        given = (
+            in_form(truth, followed.form, outputs.shape[-1])
+            if classes
+            else truth[:, : outputs.shape[1]]
+        )
         return _result(metric, *(tf.cast(each, tf.float32) for each in (given, outputs)))
 
 

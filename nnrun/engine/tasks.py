@@ -14,10 +14,12 @@ import tensorflow as tf
 from nnrun.engine import convert, own_code
 from nnrun.engine.ensemble import build_ensemble
 from nnrun.engine.failures import blaming
+from nnrun.engine.forecaster import build_forecaster
 from nnrun.engine.jobs import (
     EnsembleDesign,
     Event,
     Fitted,
+    ForecasterDesign,
     LayerFacts,
     NetworkFacts,
     OtherThreadsNeeded,
@@ -41,6 +43,7 @@ _BUILDERS: dict[type, Callable[[Any, TrainJob], Network]] = {
     StackDesign: build_stack,
     PythonDesign: build_python,
     EnsembleDesign: build_ensemble,
+    ForecasterDesign: build_forecaster,
 }
 _DRAFTERS: dict[type, Callable[..., Network]] = {
     StackDesign: draft_stack,

@@ -11,7 +11,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from nnrun.engine.batches import Resident
+from nnrun.engine.batches import Resident, Windowed
 from nnrun.engine.callbacks import Callbacks
 from nnrun.engine.checkpoint import CHECKPOINT_SECONDS, Checkpoint
 from nnrun.engine.deadline import Deadline
@@ -46,8 +46,9 @@ class Trainer:
         self._job, plan = job, job.fit
         self._model = model = network.training
         copies: dict[int, tf.Tensor] = {}
-        self._parts = {name: Resident(rows, job, copies) for name, rows in job.parts.items()}
-        self._training = Resident(job.training, job, copies)
+        source = Windowed if job.objective.are_origins else Resident
+        self._parts = {name: source(rows, job, copies) for name, rows in job.parts.items()}
+        self._training = source(job.training, job, copies)
 
         with blaming("fit.optimizer", "Check its arguments and `fit.learning_rate`."):
             self._optimizer = model.optimizer = make_optimizer(plan, model)
@@ -180,10 +181,13 @@ class Trainer:
     def _require_finite(self, loss: float, part: str, epoch: int) -> None:
         if math.isfinite(loss):
             return
-        largest = max(
+        inputs = self._job.parts.get(part, self._job.training).inputs
+        sizes = (
             max(float(array.max()), -float(array.min())) * self._job.rescalings.get(name, (1,))[0]
-            for name, array in self._job.parts.get(part, self._job.training).inputs.items()
+            for name, array in inputs.items()
+            if isinstance(array, np.ndarray)  # windows are always scaled
         )
+        largest = max(sizes, default=0)
         if largest > 200:
             cause = f"inputs as large as {largest:,.0f}: try `preprocess.scale: standard`"
         elif self._job.fit.loss["type"] in ("Poisson", "KLDivergence"):

@@ -69,6 +69,8 @@ class Head(ABC):
     """The scores that training follows. Runs are ranked on the first."""
     BY_ROW: ClassVar[Sequence[str]]
     """The scores that are means over rows. The first stands in for those that are not."""
+    BESIDE: ClassVar[Sequence[str]] = ()
+    """The scores that the verdict gives beside the one that it goes by."""
     IS_DISCRETE: ClassVar[bool] = False
     """Its truth stands for labels, and not for amounts."""
     PLOTS: ClassVar[Sequence[str]] = ()

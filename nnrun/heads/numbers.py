@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -38,7 +38,7 @@ class NumberHead(Head):
     SCORES = ("mse", "rmse", "mae", "r2")
     FOLLOWED = ("rmse",)
     BY_ROW = ("mse", "mae")
-    PLOTS = ("errors", "features", "pictures", "regions")
+    PLOTS: ClassVar[Sequence[str]] = ("errors", "features", "pictures", "regions")
 
     @classmethod
     def read(cls, config: Config, dataset: Dataset) -> Target:
@@ -206,7 +206,9 @@ class NumberHead(Head):
                 row = int(np.isfinite(seconds).argmax())
                 example = f"{head.text(name)[row]} is {seconds[row]:,.10g}"
                 notes.append(f'"{name}" is predicted and scored in seconds: {example}.')
-        below = (truths.get("test", truths["train"]) < self._floors()).sum(axis=0)
+        below = (truths.get("test", truths["train"])[:, : len(self.names)] < self._floors()).sum(
+            axis=0
+        )
         notes += [
             f'"{name}" is negative in {counted(int(count), "test row")} and in no other. The model '
             "predicts nothing below 0 until it is trained on such rows."

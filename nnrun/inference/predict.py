@@ -11,6 +11,7 @@ import pyarrow as pa
 from nnrun.data.examples import Examples
 from nnrun.errors import refusal, suggest
 from nnrun.files import replacing
+from nnrun.inference.forecasting import later_steps
 from nnrun.inference.predictor import NO_ANSWER, Predictor, dump
 from nnrun.scoring.metrics import Scores
 from nnrun.tables.writing import OUTPUT_SUFFIXES, write_tables
@@ -53,6 +54,10 @@ class Evaluation:
 
 def evaluate(predictor: Predictor, batches: Iterable[Examples]) -> Evaluation:
     head = predictor.preprocessor.head
+    if predictor.preprocessor.window:
+        (examples,) = batches
+        truth, predicted = later_steps(predictor.preprocessor, predictor.predict_encoded, examples)
+        return Evaluation(head.score(truth, predicted), len(truth), 0, 0)
     truths, answers, unscored, source = [], [], set(), ""
     for examples in batches:
         for predictions in predictor.predict(examples):

@@ -11,6 +11,7 @@ from nnrun.data.examples import Examples
 from nnrun.encoders.base import Flags
 from nnrun.errors import InputError
 from nnrun.heads.base import Head
+from nnrun.inference.forecasting import next_steps
 from nnrun.inputs import Inputs
 from nnrun.limits import rows_per_batch
 from nnrun.preprocess.preprocessor import Preprocessor
@@ -53,6 +54,10 @@ class Predictor:
 
     def predict(self, examples: Examples) -> Iterator[Predictions]:
         head = self.preprocessor.head
+        if self.preprocessor.window:
+            table, predicted, flags = next_steps(self.preprocessor, self.predict_encoded, examples)
+            yield Predictions(table, predicted, None, flags)
+            return
         # A narrow file can be wide once its categories are one-hot, or its classes many.
         step = rows_per_batch(self.preprocessor.width + 8 * len(head.predicted_columns))
         for start in range(0, len(examples), step):
@@ -86,6 +91,8 @@ def dump(preprocessor: Preprocessor, predictions: Predictions) -> pa.Table:
         given = preprocessor.head.dump(predictions.predicted[:0], None, table.head(0))
         answers |= {name: pc.if_else(is_void, None, answers[name]) for name in given}
     answers["flags"] = _flag_column(predictions.flags, len(table))
+    if preprocessor.window:
+        return pa.table({name: table.column(name) for name in table.names} | answers)
     files = [name for name, kind in preprocessor.media.items() if kind == "image"]
     files += ["file"] if preprocessor.image and not preprocessor.ids else []
     ids = {

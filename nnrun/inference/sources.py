@@ -53,6 +53,8 @@ def stream_examples(
         raise refusal(sources[1], "Give one table or array at a time.")
     if is_table:
         options, wanted = reading or preprocessor.reading, [*preprocessor.required]
+        if preprocessor.window:  # rows may come in any order
+            return iter([Examples(read_table(first, options, wanted))])
         photos = Photos.beside(first) if isinstance(first, Path) else Photos.in_working_directory()
         tables = stream_table(first, options, wanted, progress, note)
         return (Examples(table, photos=photos) for table in tables)
@@ -107,7 +109,12 @@ def record_examples(
     if preprocessor.arrays:
         raise refusal(source, "This model takes images or arrays, not rows of named values.")
     required = {fold(name): name for name in preprocessor.required}
-    used = {*required, *map(fold, preprocessor.ids + preprocessor.head.names)}
+    if window := preprocessor.window:  # a coming row has no target, and no past input
+        required = {fold(name): name for name in (*window.clock.types, *window.series)}
+    used = {
+        *map(fold, preprocessor.required),
+        *map(fold, preprocessor.ids + preprocessor.head.names),
+    }
     folded = cache(fold)
     kept = []
     for number, record in enumerate(records, 1):

@@ -55,7 +55,7 @@ class Stack(Model):
             prepared.preprocessor.shapes,
             config.code if has_code else {},
             is_ending_known,
-            min(batch, len(prepared.split.train)),
+            min(batch, prepared.parts["train"].inputs.rows),
             config.fit.threads,
         )
 

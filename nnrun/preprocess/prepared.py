@@ -8,12 +8,32 @@ from nnrun.config.schema import Config
 from nnrun.data.examples import Dataset, Examples
 from nnrun.data.splits import Split, Splitter
 from nnrun.encoders.base import Flags
+from nnrun.encoders.window import History
 from nnrun.engine.jobs import Traits
-from nnrun.inputs import Inputs
+from nnrun.heads.forecast import ForecastHead
+from nnrun.inputs import Inputs, Windows
 from nnrun.preprocess.choose_columns import Columns
 from nnrun.preprocess.origin import Origin
 from nnrun.preprocess.preprocessor import Preprocessor
+from nnrun.scoring.extrapolation import Sample
 from nnrun.wording import Note
+
+
+@dataclass(frozen=True, eq=False)
+class Origins:
+    """The moments from which a part's forecasts are made."""
+
+    history: History
+    ends: np.ndarray
+    rows: np.ndarray
+    """In the form of `scoring/forecasts.py`."""
+
+    @property
+    def windows(self) -> Windows:
+        return self.history.windows(self.ends)
+
+    def sample(self) -> Sample:
+        return Sample.of(self.windows, self.rows, self.history.panel.steps[self.ends])
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +43,8 @@ class Part:
     flags: Flags
     truth: np.ndarray
     weights: np.ndarray | None
+    origins: Origins | None = None
+    """Of a forecast. `inputs` and `weights` have a row for each, and the rest for each step."""
 
     def take(self, rows: np.ndarray) -> Part:
         flags = {flag: has[rows] for flag, has in self.flags.items() if has[rows].any()}
@@ -61,6 +83,15 @@ class Prepared:
             preprocessor.encode(train.examples)[0]
             if preprocessor.knows_the_target
             else train.inputs
+        )
+
+    def as_scored(self, part: str, decoded: np.ndarray) -> np.ndarray:
+        """The head's answers for a part's inputs, as rows that match its truth."""
+        head, origins = self.preprocessor.head, self.rows_of(part).origins
+        return (
+            head.by_step(origins.rows, decoded)
+            if origins and isinstance(head, ForecastHead)
+            else decoded
         )
 
     def rows_of(self, part: str) -> Part:

@@ -10,6 +10,7 @@ from nnrun.data.examples import Examples
 from nnrun.encoders import AnyEncoder
 from nnrun.encoders.arrays import ArrayEncoder
 from nnrun.encoders.base import ColumnEncoder, Encoded, Flags
+from nnrun.encoders.window import WindowEncoder
 from nnrun.errors import refusal
 from nnrun.heads import AnyHead
 from nnrun.inputs import Inputs
@@ -47,6 +48,11 @@ class Preprocessor(BaseModel):
         """Its encoder, if an image is all that a row is."""
         only = self.arrays if len(self.encoders) == 1 else []
         return next((each for each in only if each.takes_images), None)
+
+    @property
+    def window(self) -> WindowEncoder | None:
+        """Its encoder, if this is a forecast."""
+        return next((each for each in self.encoders if isinstance(each, WindowEncoder)), None)
 
     @property
     def media(self) -> dict[str, str]:
@@ -102,7 +108,7 @@ class Preprocessor(BaseModel):
             name: inputs[name].astype(np.float32) * np.float32(factor) + np.float32(offset)
             for name, (factor, offset) in self.rescalings.items()
         }
-        return Inputs(inputs | rescaled)
+        return Inputs({name: np.asarray(each) for name, each in (inputs | rescaled).items()})
 
 
 def _check_tokens(values: np.ndarray, count: int, table: RawTable) -> None:

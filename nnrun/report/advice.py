@@ -19,7 +19,9 @@ def next_step(
             return f"Take smaller steps: `--set fit.learning_rate={rate / 10:g}`."
         case "check the data":
             return "Check that the validation rows are like the training rows, and not easier."
-        case _ if score and score.outcome(LAST_VALUE) == "worse":
+        case _ if (
+            score and score.outcome(LAST_VALUE) == "worse" and "forecast" not in record.settings
+        ):
             return "The last value tells more than these inputs. Give earlier targets as inputs."
         case _ if score and score.metric == "accuracy" and score.value == 1:
             return "Use the model. No held-out row is wrong, so more epochs only add confidence."

@@ -46,6 +46,7 @@ class Verdict(BaseModel):
     rows: int
     headline: Estimate
     by_target: list[Estimate]
+    beside: list[Estimate] = []
     conclusion: str
     cautions: list[str]
     method: list[str]

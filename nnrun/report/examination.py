@@ -11,6 +11,7 @@ from nnrun.preprocess.units import Units, units_of
 from nnrun.report.analysis import Analysis, Plot
 from nnrun.report.evidence import Sample, Scored
 from nnrun.report.findings import analyse
+from nnrun.report.forecasts import forecast_baselines, forecast_plots
 from nnrun.report.importance import permutation_importance
 from nnrun.report.mistakes import worst_mistakes
 from nnrun.report.plots import images
@@ -61,6 +62,8 @@ def lay_groundwork(prepared: Prepared) -> Groundwork:
 def _baselines(prepared: Prepared, part: str) -> list[Baseline]:
     if part == "train":
         return []
+    if prepared.config.forecast:
+        return forecast_baselines(prepared, part)
     fit = partial(prepared.preprocessor.head.baselines, seed=prepared.config.seed)
     known = prepared.parts["train"].inputs.joined(), prepared.parts["train"].truth
     if part in prepared.parts:
@@ -89,6 +92,8 @@ def analyse_run(
     if name := _pictures(prepared):
         pictures = prepared.rows_of(scored.part).inputs[name]
         analysis.plots += images.mistakes_plots(scored, pictures, head)
+    if origins := prepared.rows_of(scored.part).origins:
+        analysis.plots += forecast_plots(origins, scored, baselines)
     analysis.mistakes = worst_mistakes(prepared, scored)
 
     # These come last, since the network may still be on its way to ONNX.

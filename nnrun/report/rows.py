@@ -46,7 +46,7 @@ def last_value(prepared: Prepared, rows: np.ndarray) -> list[Baseline]:
 def sample_of(prepared: Prepared, name: str) -> Sample:
     part, encoders = prepared.parts[name], prepared.preprocessor.encoders
     most = min(_SAMPLE_ROWS, max(50, _SAMPLE_VALUES // part.inputs.width))
-    rows = sample_positions(len(part.truth), most, prepared.config.seed)
+    rows = sample_positions(0 if part.origins else len(part.truth), most, prepared.config.seed)
     examples = part.examples.take(rows)
     found = (column for encoder in encoders for column in encoder.columns(examples))
     columns = [replace(column, number=number) for number, column in enumerate(found, 1)]

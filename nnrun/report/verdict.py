@@ -12,7 +12,7 @@ from nnrun.report.analysis import Analysis, Comparison, Estimate, Outcome, Verdi
 from nnrun.report.evidence import Scored
 from nnrun.runs.record import DataSummary
 from nnrun.scoring import uncertainty
-from nnrun.scoring.baselines import CONSTANT, LAST_VALUE, LINEAR, TREES, Baseline
+from nnrun.scoring.baselines import CONSTANT, LAST_SEASON, LAST_VALUE, LINEAR, TREES, Baseline
 from nnrun.scoring.metrics import HIGHER_IS_BETTER, SCORERS, Scores
 from nnrun.wording import Note, counted, number
 
@@ -23,6 +23,7 @@ _IN_A_SENTENCE = {
     LINEAR: "a linear model",
     TREES: "boosted trees",
     LAST_VALUE: "the last value",
+    LAST_SEASON: "the last season",
 }
 _NOTHING_HELD_OUT = "No rows were held out, so nothing shows how the network does on new ones."
 _REASONS = {
@@ -55,6 +56,10 @@ def judge(
         rows=len(scored.truth),
         headline=headline,
         by_target=by_target,
+        beside=[
+            _estimate(name, scored, head, baselines, units).model_copy(update={"interval": None})
+            for name in head.BESIDE
+        ],
         conclusion=_NOTHING_HELD_OUT if scored.part == "train" else conclusion,
         cautions=_cautions(scored, head, units, by_target),
         method=method,
@@ -183,6 +188,9 @@ def terminal_lines(analysis: Analysis) -> list[str]:
         others = ", ".join(f"{c.baseline} {number(c.value)}" for c in headline.comparisons)
         lines.append(f"Verdict: {verdict.conclusion}")
         lines.append(f"  {score}; {others}." if others else f"  {score}.")
+        for each in verdict.beside:
+            theirs = "".join(f", {c.baseline} {number(c.value)}" for c in each.comparisons)
+            lines.append(f"  {each.metric} {number(each.value)}{theirs.replace(',', ';', 1)}.")
         lines += [f"  {caution}" for caution in verdict.cautions]
     if reading := analysis.reading:
         lines.append(f"Curves:  {reading.pattern.capitalize()}. {reading.evidence}")

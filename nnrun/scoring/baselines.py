@@ -12,6 +12,7 @@ from nnrun.seeds import sample_positions
 
 CONSTANT, LINEAR = "constant guess", "linear model"
 TREES, LAST_VALUE = "boosted trees", "last value"
+LAST_SEASON = "last season"
 
 _MOST_ROWS, _MOST_VALUES = 50_000, 16_000_000
 _COST_OF_A_CLASS = 8  # in inputs: a softmax is dearer than a product

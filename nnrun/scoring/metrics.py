@@ -57,6 +57,15 @@ def _r2(truth: np.ndarray, predicted: np.ndarray) -> float:
     return float(np.mean(1 - np.square(truth - predicted).mean(axis=0) / variance))
 
 
+def _errors(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """A forecast's truth has one more column: the scale of `mase`."""
+    return truth[:, : predicted.shape[1]] - predicted
+
+
+def _scaled_errors(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    return np.abs(_errors(truth, predicted))[:, 0] / truth[:, 1]
+
+
 def _mean(by_row: Callable[..., np.ndarray], truth: np.ndarray, predicted: np.ndarray) -> float:
     return float(by_row(truth, predicted).mean())
 
@@ -70,9 +79,10 @@ SCORERS: dict[str, Scorer] = {
     "auc": _auc,
     "log_loss": lambda truth, given: float(row_log_loss(truth, given).mean()),
     # These take a column for each target, in the target's own units.
-    "mse": lambda truth, given: float(np.square(truth - given).mean()),
-    "rmse": lambda truth, given: math.sqrt(np.square(truth - given).mean()),
-    "mae": lambda truth, given: float(np.abs(truth - given).mean()),
+    "mse": lambda truth, given: float(np.square(_errors(truth, given)).mean()),
+    "rmse": lambda truth, given: math.sqrt(np.square(_errors(truth, given)).mean()),
+    "mae": lambda truth, given: float(np.abs(_errors(truth, given)).mean()),
+    "mase": lambda truth, given: float(_scaled_errors(truth, given).mean()),
     "r2": _r2,
     **{name: partial(_mean, by_row) for name, by_row in LABEL_SCORES.items()},
 }
@@ -81,7 +91,8 @@ HIGHER_IS_BETTER = ("accuracy", "f1", "auc", "r2", "micro_f1", "macro_f1", "exac
 ROW_SCORES: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
     "accuracy": lambda truth, given: (given.argmax(axis=1) == truth).astype(np.float64),
     "log_loss": row_log_loss,
-    "mse": lambda truth, given: np.square(truth - given).mean(axis=1),
-    "mae": lambda truth, given: np.abs(truth - given).mean(axis=1),
+    "mse": lambda truth, given: np.square(_errors(truth, given)).mean(axis=1),
+    "mae": lambda truth, given: np.abs(_errors(truth, given)).mean(axis=1),
+    "mase": _scaled_errors,
     **{name: LABEL_SCORES[name] for name in ("label_loss", "exact_match")},
 }

@@ -19,7 +19,7 @@ SIGNIFICANCE = 0.05
 
 _Z = 1.959964
 # Few and long, so that one block hardly resembles the next.
-_BLOCKS = 8
+BLOCKS = 8
 _FLIPS, _MOST_UNITS_FLIPPED, _MOST_UNITS_ENUMERATED = 4_000, 200, 12
 
 
@@ -129,7 +129,7 @@ def _wilson(share: float, trials: float, quantile: float) -> tuple[float, float]
     return max(0.0, min(low, share)), min(1.0, max(high, share))
 
 
-def blocks(moments: np.ndarray, count: int = _BLOCKS) -> np.ndarray:
+def blocks(moments: np.ndarray, count: int = BLOCKS) -> np.ndarray:
     """Numbers consecutive stretches of about equal size from 0, without parting a moment."""
     earlier = np.searchsorted(np.sort(moments), moments)
     return np.unique(earlier * count // len(moments), return_inverse=True)[1]

@@ -53,6 +53,9 @@ def _request(preprocessor: Preprocessor) -> Schema:
 def _answer(preprocessor: Preprocessor) -> Schema:
     head, number = preprocessor.head, {"type": "number"}
     fields: dict[str, Schema] = {"row": {"type": "integer"}}
+    if window := preprocessor.window:
+        fields = {name: {"type": "string"} for name in (*window.series, window.clock.name)}
+        fields["step"] = {"type": "integer"}
     fields |= {name: {"type": ["string", "null"]} for name in preprocessor.ids}
     if head.labels:
         fields["prediction"] = {"type": "string", "enum": head.labels}

@@ -111,6 +111,8 @@ def _predict_the_same(one: RunFolder, other: RunFolder) -> bool:
     ours, theirs = one.record, other.record
     if (ours.data.task, ours.data.targets) != (theirs.data.task, theirs.data.targets):
         return False
+    if len({run.settings.get("forecast", {}).get("horizon") for run in (ours, theirs)}) > 1:
+        return False
     if ours.fingerprint == theirs.fingerprint:
         return True
     low, high = sorted(map(_spread, (one, other)))

@@ -92,10 +92,15 @@ def _score(
     study: StudyFolder, record: StudyRecord, whole: Prepared, plan: FoldPlan, folds: list[Outcome]
 ) -> None:
     head = whole.preprocessor.head
-    table = _out_of_fold(folds, head.predicted_columns)
+    table = _out_of_fold(folds, head.predicted_columns, bool(whole.config.forecast))
     with replacing(study.path / studies.OUT_OF_FOLD) as partial, partial.open("wb") as file:
         write_tables([table], file, ".csv")
-    truth = head.truth(whole.dataset.pool.table.take(plan.rows[plan.numbers > 0]))
+    scored = plan.rows[plan.numbers > 0]
+    truth = (
+        head.dumped_truth(table)
+        if whole.config.forecast
+        else head.truth(whole.dataset.pool.table.take(scored))
+    )
     record.pooled_scores = head.score(truth, dumped_numbers(table, head.predicted_columns))
     if not plan.is_single_rows:
         record.fold_scores = ranking.spreads([fold.scores("test") for fold in folds])
@@ -103,12 +108,12 @@ def _score(
         study_plots.plot_folds(record, study.path / studies.FOLDS_PLOT)
     if unscored := int(np.count_nonzero(plan.numbers == 0)):
         record.verdict.append(f"The earliest {unscored:,} rows are only trained on.")
-    for last in last_value(whole, plan.rows[plan.numbers > 0]):
+    for last in [] if whole.config.forecast else last_value(whole, scored):
         theirs = number(head.score(truth, last.predicted)[record.metric])
         record.verdict.append(f"On the same rows, the last value has {record.metric} {theirs}.")
 
 
-def _out_of_fold(folds: list[Outcome], answers: list[str]) -> pa.Table:
+def _out_of_fold(folds: list[Outcome], answers: list[str], are_forecasts: bool) -> pa.Table:
     """All folds' predictions in the order of the data, with the fold that made each."""
     tables, positions = [], []
     for outcome in folds:
@@ -123,4 +128,5 @@ def _out_of_fold(folds: list[Outcome], answers: list[str]) -> pa.Table:
     joined = pa.concat_tables(tables, promote_options="default")
     last = [*answers, "flags", "fold"]
     names = [name for name in joined.column_names if name not in last] + last
-    return joined.select(names).take(np.argsort(np.concatenate(positions)))
+    joined = joined.select(names)
+    return joined if are_forecasts else joined.take(np.argsort(np.concatenate(positions)))

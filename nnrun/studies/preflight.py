@@ -22,7 +22,7 @@ from nnrun.training.start import with_start
 _COLUMN_CHOICES = {"features", "ignore", "id"}
 # The schema alone knows whether these are sound, so Keras need not be asked.
 _PLAIN_NUMBERS = ("fit.learning_rate", "fit.epochs")
-_BEFORE_THE_MODEL = ("dataset.", "split.", "preprocess.")
+_BEFORE_THE_MODEL = ("dataset.", "split.", "preprocess.", "forecast.")
 
 
 class Datasets:
@@ -66,7 +66,13 @@ def survey(
             config = with_start(config, out)
             prepared = prepare(config, dataset := datasets.of(config), probe=probe)
             resolved.append(settings_of(make_plan(prepared, cores=1).config))
-            tasks.add((prepared.preprocessor.head.task, tuple(dataset.targets)))
+            tasks.add(
+                (
+                    prepared.preprocessor.head.task,
+                    tuple(dataset.targets),
+                    getattr(config.forecast, "horizon", 0),
+                )
+            )
             notes += [note.message for note in prepared.notes]
             if not prepared.is_validated:
                 message = "Trials are ranked on validation rows. Hold some out, such as 0.2."
@@ -78,7 +84,7 @@ def survey(
             "These trials predict different things, so no score can rank them. Sweep each target "
             "on its own, or train them with `nnrun batch`.",
         )
-    ((task, targets),) = tasks
+    ((task, targets, _),) = tasks
     return Task(task, list(targets), share_a_loss(resolved), [*dict.fromkeys(notes)])
 
 

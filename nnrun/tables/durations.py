@@ -65,7 +65,8 @@ def has_minutes_first(texts: Iterable[str]) -> bool:
         as_hours, as_minutes = (abs(read_duration(text, way).get(".", 0)) for way in (False, True))
         if as_hours != as_minutes:
             short.append(as_minutes)
-        elif as_hours >= 3600 or text.count(":") == 1:  # a race has no 0:30:15 beside 45:10
+        # A race has no 0:30:15 beside 45:10, and 00:00 says nothing.
+        elif as_hours >= 3600 or (as_hours and text.count(":") == 1):
             others.append(as_hours)
     if short and others:  # whichever keeps the column together
         return median(short) * 60**0.5 > median(others)

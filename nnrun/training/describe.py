@@ -42,7 +42,7 @@ def describe_data(prepared: Prepared) -> DataSummary:
         targets=head.names,
         input_shape=(preprocessor.width,) if others else first.shape,
         split=_split_method(prepared),
-        rows={name: len(truth) for name, truth in truths.items()},
+        rows={name: len(getattr(prepared.split, name)) or len(truths[name]) for name in truths},
         rows_without_target=prepared.rows_without_target,
         classes=head.count_classes(truths),
         columns=describe_columns(prepared),
@@ -77,6 +77,8 @@ def row_fingerprints(prepared: Prepared) -> dict[str, str]:
 
 def seen_rows(prepared: Prepared, folds: np.ndarray | None) -> Seen:
     """With those of the run that it starts from."""
+    if prepared.config.forecast:  # from which no other run starts
+        return Seen(np.zeros(0, np.uint32), np.zeros(0, np.int8))
     roles = {"train": TRAINED if folds is None else folds, "validation": VALIDATED}
     inputs = {name: part.inputs for name, part in prepared.parts.items() if name in roles}
     inputs["train"] = prepared.recognisable_inputs()

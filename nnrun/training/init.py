@@ -5,6 +5,7 @@ import re
 import shlex
 import textwrap
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -21,6 +22,7 @@ from nnrun.files import replacing, write_text, writing
 from nnrun.preprocess.prepared import Prepared
 from nnrun.runs.record import DataSummary
 from nnrun.training.describe import describe_data
+from nnrun.training.forecast_roles import find_roles
 from nnrun.training.prepare import prepare
 from nnrun.training.suggested_encoders import suggestions
 from nnrun.wording import counted, listed
@@ -48,12 +50,12 @@ def write_example(name: str, output: Path) -> list[Path]:
     for parent in re.findall(r"^extends: (\w+)\.yaml", text, re.MULTILINE):
         if not (path := output.with_name(f"{parent}.yaml")).exists():
             written += write_example(parent, path)
-    table = Path("data", "penguins.csv")
-    if table.as_posix() in text and not (path := output.parent / table).exists():
-        with replacing(path) as partial:
-            partial.parent.mkdir(exist_ok=True)
-            partial.write_bytes((_EXAMPLES / table).read_bytes())
-        written.append(path)
+    for table in ("data/penguins.csv", "data/sales.csv"):
+        if table in text and not (path := output.parent / table).exists():
+            with replacing(path) as partial:
+                partial.parent.mkdir(exist_ok=True)
+                partial.write_bytes((_EXAMPLES / table).read_bytes())
+            written.append(path)
     return written
 
 
@@ -66,6 +68,12 @@ def write_draft(data: Path, targets: list[str], output: Path, overrides: Mapping
         _require_no_label_table(data, train)
         given = {"dataset.type": "images", "dataset.path": train, "dataset.test_path": test}
     draft = read_draft({}).with_overrides(given, "nnrun init").with_overrides(overrides)
+    if isinstance(forecast := draft.data.get("forecast"), dict):
+        rest = replace(
+            draft, data={k: v for k, v in draft.data.items() if k not in ("forecast", "model")}
+        )
+        found = find_roles(plain := validate(rest), load_dataset(plain), forecast)
+        draft = draft.with_overrides({f"forecast.{k}": v for k, v in found.items()}, "nnrun init")
     config = validate(draft)
     # Nothing is downloaded or embedded yet.
     plain = config.changed("preprocess", **dict.fromkeys(ENCODER_KEYS))
@@ -89,7 +97,11 @@ def write_draft(data: Path, targets: list[str], output: Path, overrides: Mapping
     if is_folder:
         lines += ["  type: images", path + kind]
     else:
-        lines += [path, f"  target: {_yaml(target)}", f"  task: {summary.task}{kind}"]
+        lines += [
+            path,
+            f"  target: {_yaml(target)}",
+            *[f"  task: {summary.task}{kind}"] * (not forecast),
+        ]
     extra = {key: value for key, value in draft.data.items() if key != "dataset"}
     if "name" not in overrides:
         del extra["name"]
@@ -106,8 +118,10 @@ def write_draft(data: Path, targets: list[str], output: Path, overrides: Mapping
     if not is_folder:
         lines += _column_lines(summary, bool(ids), getattr(config.dataset, "ignore", ignored))
     lines += _preprocess_lines(prepared, extra.pop("preprocess", {}), config, output.parent)
+    if extra.pop("forecast", None):
+        lines += _forecast_lines(prepared)
     lines += [f"{key}: {_yaml(value)}" for key, value in extra.items()]
-    if "split" not in extra and not is_folder:
+    if "split" not in extra and not (is_folder or forecast):
         lines.append(_split_line(prepared.config.split, bool(prepared.dataset.test)))
     lines.append("# Without `model`, nnrun chooses one that suits the data.")
     write_text(output, text := "\n".join(lines) + "\n")
@@ -149,6 +163,23 @@ def _column_lines(summary: DataSummary, has_ids: bool, ignored: list[str]) -> li
         if names := [column.name for column in summary.columns if column.kind == column_kind]:
             lines.append("  " + _comment(f"  {len(names)} {column_kind}: {listed(names)}"))
     return lines
+
+
+def _forecast_lines(prepared: Prepared) -> list[str]:
+    settings, window = prepared.config.forecast, prepared.preprocessor.window
+    assert settings and window
+    time = settings.time if settings.time[1:] else settings.time[0]
+    remarks = {
+        "time": f"in steps of {window.step}",
+        "lookback": "the steps that the model sees",
+        "series": f"{len(window.keys):,} found" if settings.series else "none: it is one series",
+        "known": "columns whose coming values you will give; the others are past inputs",
+    }
+    lines = (
+        f"  {key}: {_yaml(value)}  {_comment(remarks[key]) if key in remarks else ''}"
+        for key, value in (dict(settings) | {"time": time}).items()
+    )
+    return ["forecast:", *map(str.rstrip, lines)]
 
 
 def _preprocess_lines(

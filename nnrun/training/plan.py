@@ -45,7 +45,10 @@ def make_plan(prepared: Prepared, cores: int, earlier: Decisions = UNDECIDED) ->
 
     config = _resolve_fit(config.changed("fit", loss=loss), model, prepared, is_begun)
     blueprint = model.blueprint(config, prepared, earlier)
-    parts = {name: Rows(p.inputs, p.truth, p.weights) for name, p in prepared.parts.items()}
+    parts = {
+        name: Rows(p.inputs, p.origins.rows if p.origins else p.truth, p.weights)
+        for name, p in prepared.parts.items()
+    }
     training = parts["train"]
     if by_class is not None:  # as in Keras, these do not weigh on validation
         weights = by_class if train.weights is None else by_class * train.weights
@@ -77,7 +80,7 @@ def make_plan(prepared: Prepared, cores: int, earlier: Decisions = UNDECIDED) ->
 
 
 def _resolve_fit(config: Config, model: Model, prepared: Prepared, is_begun: bool) -> Config:
-    fit, rows = config.fit, len(prepared.split.train)
+    fit, rows = config.fit, prepared.parts["train"].inputs.rows
     metrics = [{"type": name} for name in prepared.preprocessor.head.FOLLOWED]
     given = {name: value for name, value in fit if value is not None}
     defaults = model.defaults(prepared)

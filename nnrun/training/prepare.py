@@ -32,6 +32,7 @@ from nnrun.tables.parsing import MEDIA
 from nnrun.tables.raw import RawTable
 from nnrun.tables.selection import infer_task
 from nnrun.training import inherit
+from nnrun.training.prepare_forecast import prepare_forecast
 
 
 def prepare(
@@ -51,6 +52,8 @@ def prepare(
         config, dataset = inherit.with_task(config, dataset, origin)
     given = Split(**earlier.rows) if earlier.rows else split
     attempt = partial(_prepare, config, dataset, model, given, earlier, origin)
+    if config.forecast:
+        attempt = partial(prepare_forecast, config, dataset, given, earlier)
     with diagnosing_tables(config):
         prepared = attempt(Traits())
         if (sketch := model.sketch(prepared)) and probe:

@@ -33,7 +33,7 @@ def report_again(
         return _from_the_folder(run, observer)
     reporter, predictor = Reporter(prepared), open_predictor(run, engine, allow_code=allow_code)
     predicted = {
-        name: predictor.predict_encoded(part.inputs)
+        name: prepared.as_scored(name, predictor.predict_encoded(part.inputs))
         for name, part in prepared.parts.items()
         if name != "train" or len(prepared.parts) == 1
     }

@@ -41,6 +41,10 @@ def with_start(config: Config, out: Path) -> Config:
     config = config.with_files({START: archive})
     origin = Origin.of(config)
     assert origin
+    if config.forecast or origin.facts.preprocessor.window:
+        raise refusal(
+            place, "A forecast does not start from a run, nor a run from it. Remove this."
+        )
     origin.require_allowed(config)
     return _inherit(config, origin)
 

@@ -151,7 +151,10 @@ def _keep(
 ) -> list[str]:
     """Write the results. The engine saves and converts on one core while the other draws."""
     prepared, tuned = _with_tuned_head(run, prepared, fitted)
-    predicted = {k: prepared.preprocessor.head.decode(v) for k, v in fitted.outputs.items()}
+    predicted = {
+        k: prepared.as_scored(k, prepared.preprocessor.head.decode(v))
+        for k, v in fitted.outputs.items()
+    }
     held_out = next(name for name in ("test", "validation", "train") if name in prepared.parts)
     sample = sample_rows(prepared.parts[held_out].inputs)
     background = ThreadPoolExecutor(1)

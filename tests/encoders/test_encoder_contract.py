@@ -15,6 +15,7 @@ from nnrun.data.photos import Photos
 from nnrun.data.pixels import Upload
 from nnrun.encoders import ENCODERS, AnyEncoder
 from nnrun.encoders.base import Lesson, Material
+from nnrun.encoders.window import WindowEncoder
 from nnrun.inputs import Inputs
 from nnrun.tables.columns import infer_type
 
@@ -77,7 +78,8 @@ def fitted(given):
 
 
 def test_every_kind_is_tried():
-    assert {type(e) for given in MATERIALS.values() for e, _ in fitted(given)} == set(ENCODERS)
+    tried = {type(e) for given in MATERIALS.values() for e, _ in fitted(given)}
+    assert tried == set(ENCODERS) - {WindowEncoder}  # whose rows are origins: see tests/forecasts
 
 
 @pytest.mark.parametrize("name", MATERIALS)

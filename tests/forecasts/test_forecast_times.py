@@ -1,0 +1,105 @@
+"""What `init` finds, and the times that forecasts are for."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+
+from nnrun.config.loading import load_config
+from nnrun.data.examples import Examples
+from nnrun.data.loading import load_dataset
+from nnrun.inference.forecasting import next_steps
+from nnrun.training.prepare import prepare
+
+
+def drafted(nnrun, columns):
+    frame = pd.DataFrame(columns)
+    frame["y"] = np.random.default_rng(0).normal(50, 5, len(frame)).round(1)
+    frame.sample(frac=1, random_state=0).to_csv("t.csv", index=False)
+    nnrun("init t.csv --target y --horizon 3")
+    config = load_config(Path("t.yaml"))
+    return prepare(config, load_dataset(config))
+
+
+def coming(prepared):
+    def level(inputs):
+        return np.zeros((inputs.rows, 3))
+
+    table = next_steps(prepared.preprocessor, level, Examples(prepared.dataset.pool.table))[0]
+    return table.text(table.names[-2]).to_pylist()
+
+
+@pytest.mark.parametrize(
+    "step", ["5min", "h", "6h", "D", "B", "W-SUN", "2W", "MS", "ME", "QS", "QE", "YS", "YE"]
+)
+def test_steps(nnrun, step):
+    times = pd.date_range("1951-03-01", periods=83, freq=step)
+    prepared = drafted(nnrun, {"when": times[:80]})
+    assert [*map(pd.Timestamp, coming(prepared))] == [*times[80:]] and not prepared.notes
+
+
+@pytest.mark.parametrize(
+    ("step", "parts"),
+    [
+        ("h", {"day": "%Y-%m-%d", "hr": "%H"}),
+        ("30min", {"Date": "%d %b %Y", "Time": "%H:%M"}),
+        ("MS", {"year": "%Y", "month": "%b"}),
+        ("D", {"year": "%Y", "month": "%m", "day": "%d"}),
+        ("W-MON", {"year": "%G", "week": "%V"}),
+    ],
+)
+def test_a_time_in_parts(nnrun, step, parts):
+    times = pd.date_range("2019-11-01", periods=203, freq=step)
+    prepared = drafted(nnrun, {name: times[:200].strftime(form) for name, form in parts.items()})
+    assert [*map(pd.Timestamp, coming(prepared))] == [*times[200:]] and not prepared.notes
+
+
+def test_numbered_steps(nnrun):
+    assert coming(drafted(nnrun, {"step": np.arange(0, 500, 5)})) == ["500", "505", "510"]
+
+
+@pytest.mark.parametrize("has_offset", [False, True])
+@pytest.mark.parametrize("start", ["2024-03-25", "2024-10-21"])
+def test_daylight_saving_is_ordinary(nnrun, start, has_offset):
+    times = pd.date_range(start, periods=300, freq="h", tz="Europe/Berlin")
+    prepared = drafted(nnrun, {"when": times if has_offset else times.tz_localize(None)})
+    following = times[-1] + pd.Timedelta(hours=1)
+    following = following.tz_convert("UTC") if has_offset else following
+    assert pd.Timestamp(coming(prepared)[0]) == following.tz_localize(None)
+
+
+def test_init_finds_the_series_and_what_is_known(nnrun, sales):
+    both = pd.concat([sales.assign(item="tea"), sales.assign(item="jam")])
+    both = both.rename(columns={"promotion": "leaflet"})
+    both.loc[both.date > "2024-08-20", ["sold", "heat"]] = np.nan
+    both.to_csv("t.csv", index=False)
+    nnrun("init t.csv --target sold --horizon 7")
+    found = yaml.safe_load(Path("t.yaml").read_text())["forecast"]
+    assert [found[key] for key in ("time", "series", "known", "season")] == [
+        *("date", ["shop", "item"], ["leaflet"], 7)
+    ]
+
+
+def test_missing_steps_are_counted_and_never_scored(nnrun, sales, write):
+    gone = (sales.shop == "south") & sales.date.isin(["2024-03-03", "2024-08-10"])
+    result = nnrun(f"train {write(sales[~gone], fit={'epochs': 1})} --no-report --json")
+    assert "Missing: 2 steps of 720" in result.json["warnings"][0]["message"]
+    dump = pd.read_csv(result.run / "predictions.csv")
+    assert {*dump[dump.date == "2024-08-10"].shop} == {"north", "east"}
+
+
+@pytest.mark.parametrize(
+    ("forecast", "sections", "words"),
+    [
+        ({"series": []}, {}, "`forecast.series` (these two differ in shop"),
+        ({"time": "shop", "series": []}, {}, "neither dates nor numbers"),
+        ({"known": "sold"}, {}, "two roles"),
+        ({"known": "promo"}, {}, 'Did you mean "promotion"'),
+        ({}, {"split": {"group": "shop"}}, "forecast.series"),
+        ({}, {"model": {"layers": ["Flatten", {"type": "Dense", "units": 1}]}}, "horizon of 7"),
+    ],
+)
+def test_refusals(nnrun, sales, write, forecast, sections, words):
+    assert words in nnrun(["check", write(sales, forecast=forecast, **sections)], status=2).err
