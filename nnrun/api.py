@@ -25,17 +25,21 @@ from nnrun.engine.client import Engine
 from nnrun.errors import refusal
 from nnrun.inference import predict as predicting
 from nnrun.inference import sources
+from nnrun.inference.evaluation import Evaluation, answer, evaluate
 from nnrun.inference.networks import open_predictor
+from nnrun.inference.options import Adviser, Options
 from nnrun.inference.predictor import Predictor
 from nnrun.runs import OUTPUTS
 from nnrun.runs.finding import find_run
 from nnrun.runs.folder import Metrics, RunFolder
 from nnrun.scoring.metrics import Scores
 from nnrun.tables.raw import from_frame
+from nnrun.training.own_answers import own_answers
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    type Cost = Mapping[str, float] | str
     Records = Mapping[str, Any] | Sequence[Mapping[str, Any]]
     type Rows = pd.DataFrame | np.ndarray | Records | str | os.PathLike[str]
 
@@ -79,30 +83,67 @@ class Run:
 
         return pd.DataFrame(self._folder.read_history()).astype({"epoch": int}).set_index("epoch")
 
-    def predict(self, rows: Rows, threshold: float | None = None) -> pd.DataFrame:
+    def predict(
+        self,
+        rows: Rows,
+        threshold: float | None = None,
+        *,
+        cost: Cost | None = None,
+        interval: float | None = None,
+        explain: int | None = None,
+        keep: str | Sequence[str] | None = None,
+    ) -> pd.DataFrame:
         """The prediction dump for raw rows, in their order and with a DataFrame's own index.
 
         `rows` is a DataFrame, a list of dicts, a NumPy array (for a model of images or arrays),
         a dict of arrays (for one of several) or any path that `nnrun predict` takes. A model
-        of one text or image column also takes a list of its cells, or of pictures. Of
-        two classes, the second is predicted from probability `threshold` up.
+        of one text or image column also takes a list of its cells, or of pictures. The options
+        are those of that command; `cost` is like `{"miss": 500, "false_alarm": 100}`.
         """
         import pandas as pd
 
-        predictor = self._predictor.with_threshold(threshold)
-        with self._reading(rows) as batches:
+        predictor = self._adviser.predictor(Options(threshold, cost, interval, explain, keep))
+        with self._reading(rows, keeps_all=bool(keep)) as batches:
             tables = [*predicting.dumps(predictor, batches)]
         frame = pa.concat_tables(tables, promote_options="default").to_pandas()
-        return (
-            frame.set_axis(rows.index)
-            if isinstance(rows, pd.DataFrame) and not predictor.preprocessor.window
-            else frame
-        )
+        if isinstance(rows, pd.DataFrame) and not predictor.preprocessor.window:
+            return frame.set_axis(rows.index)
+        return frame
 
-    def evaluate(self, rows: Rows) -> Scores:
-        """The scores on labelled rows, given as for `predict`."""
-        with self._reading(rows) as batches:
-            return predicting.evaluate(self._predictor, batches).scores
+    def evaluate(
+        self, rows: Rows | None = None, threshold: float | None = None, *, cost: Cost | None = None
+    ) -> Scores:
+        """The scores on labelled rows, given as for `predict`, or else on the held-out rows."""
+        return self._evaluation(rows, Options(threshold, cost), []).scores
+
+    def segments(
+        self,
+        by: str | Sequence[str],
+        rows: Rows | None = None,
+        threshold: float | None = None,
+        *,
+        cost: Cost | None = None,
+    ) -> pd.DataFrame:
+        """The count, score and interval of each segment of some columns, as `evaluate --by`."""
+        import pandas as pd
+
+        found = self._evaluation(
+            rows, Options(threshold, cost), [by] if isinstance(by, str) else by
+        )
+        return pd.DataFrame(found.segment_rows())
+
+    def _evaluation(self, rows: Rows | None, options: Options, by: Sequence[str]) -> Evaluation:
+        predictor = self._adviser.predictor(options)
+        if rows is None:
+            _, answers = own_answers(self._folder, predictor.preprocessor, with_cells=bool(by))
+        else:
+            with self._reading(rows, keeps_all=bool(by)) as batches:
+                answers = answer(predictor, batches, by)
+        return evaluate(predictor.preprocessor, answers, by, options.costs)
+
+    @cached_property
+    def _adviser(self) -> Adviser:
+        return Adviser(self._folder, self._predictor)
 
     @cached_property
     def _predictor(self) -> Predictor:
@@ -111,9 +152,9 @@ class Run:
         return open_predictor(self._folder, engine, allow_code=self._allow_code)
 
     @contextmanager
-    def _reading(self, rows: Rows) -> Iterator[Iterable[Examples]]:
+    def _reading(self, rows: Rows, keeps_all: bool) -> Iterator[Iterable[Examples]]:
         if not isinstance(rows, str | os.PathLike):
-            yield [self._examples(rows)]
+            yield [self._examples(rows, keeps_all)]
             return
         preprocessor, paths = self._predictor.preprocessor, [Path(rows)]
         notes: list[str] = []
@@ -122,7 +163,7 @@ class Run:
         for note in notes:
             warnings.warn(note, stacklevel=4)
 
-    def _examples(self, rows: Any) -> Examples:
+    def _examples(self, rows: Any, keeps_all: bool) -> Examples:
         import pandas as pd
 
         preprocessor, photos = self._predictor.preprocessor, Photos.in_working_directory()
@@ -140,7 +181,7 @@ class Run:
         )
         is_one_row = isinstance(rows, Mapping | pd.Series) and not (preprocessor.arrays or is_cells)
         return sources.given_examples(
-            preprocessor, [dict(rows)] if is_one_row else rows, "rows", photos
+            preprocessor, [dict(rows)] if is_one_row else rows, "rows", photos, keeps_all
         )
 
 
@@ -151,26 +192,32 @@ def train(
     out: str | os.PathLike[str] = OUTPUTS,
     report: bool = True,
     allow_code: bool = False,
+    mlflow: str | None = None,
 ) -> Run:
     """Train as `nnrun train` does.
 
     `config` is a YAML file or the same as a dict. `overrides` has dotted keys, as `--set` does:
     `{"fit.epochs": 20}`. The run folder goes under `out`. Without `allow_code`, a config that
-    names a Python file is refused.
+    names a Python file is refused. `mlflow` is a tracking URI to log to.
     """
     from nnrun.config.loading import load_config, settings_at
+    from nnrun.tracking import Tracker
     from nnrun.training import train as training
 
     checked = load_config(
         config if isinstance(config, Mapping) else Path(config), overrides, allow_code
     )
     options = training.TrainOptions(Path(out), settings_at(checked, overrides or {}), report)
+    tracker = Tracker(mlflow, warnings.warn) if mlflow else None
     engine = _idle_engines.pop() if _idle_engines else Engine()
     try:
         with _callers_state_kept():
-            return Run(training.train(checked, engine, options), allow_code)
+            run = training.train(checked, engine, options)
     finally:
         _idle_engines.append(engine)
+    if tracker:
+        tracker.log(run)
+    return Run(run, allow_code)
 
 
 @contextmanager
@@ -190,7 +237,7 @@ def _callers_state_kept() -> Iterator[None]:
 def load(
     run: str | os.PathLike[str], *, out: str | os.PathLike[str] = OUTPUTS, allow_code: bool = False
 ) -> Run:
-    """Open a run folder, or a config's name for its newest complete run under `out`.
+    """Open a run folder, a study's model, or what a config's name stands for under `out`.
 
     `allow_code` is needed only for a network with layers of its own that has no ONNX copy.
     """

@@ -7,7 +7,7 @@ from typing import Annotated, TextIO
 
 import typer
 
-from nnrun.cli.options import AllowCodeOption, JsonOption
+from nnrun.cli.options import AllowCodeOption, JsonOption, MlflowOption
 from nnrun.cli.session import Session
 from nnrun.cli.study_options import FailFastOption
 from nnrun.errors import refusal
@@ -20,6 +20,7 @@ def batch(
     ] = Path("-"),
     jobs: Annotated[int, typer.Option(metavar="N", min=1, help="How many lines run at once.")] = 1,
     fail_fast: FailFastOption = False,
+    mlflow: MlflowOption = None,
     allow_code: AllowCodeOption = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -27,6 +28,7 @@ def batch(
     from nnrun.studies.pool import Pool
 
     session: Session = ctx.obj
+    session.track(mlflow)
     with _lines_of(file) as lines, Pool(jobs, session.engine) as pool:
         from nnrun.cli.batch_lines import Batch
 

@@ -114,7 +114,10 @@ class Batch:
         return parsed
 
     def _run_line(self, line: _Line, parsed: typer.Context, engine: Engine) -> int:
-        parsed.obj = Session(line.out, line.err, engine, is_batched=True, cores=self._cores)
+        tracker = self._session.tracker
+        parsed.obj = Session(
+            line.out, line.err, engine, is_batched=True, cores=self._cores, tracker=tracker
+        )
         try:
             parsed.command.invoke(parsed)
         except typer.Exit as ending:

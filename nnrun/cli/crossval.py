@@ -2,7 +2,14 @@ from typing import Annotated, Literal
 
 import typer
 
-from nnrun.cli.options import AllowCodeOption, ConfigArgument, JsonOption, OutOption, SetOption
+from nnrun.cli.options import (
+    AllowCodeOption,
+    ConfigArgument,
+    JsonOption,
+    MlflowOption,
+    OutOption,
+    SetOption,
+)
 from nnrun.cli.session import Session
 from nnrun.cli.study_options import FailFastOption, JobsOption, SchedulerOption
 from nnrun.errors import refusal
@@ -20,6 +27,7 @@ def crossval(
     fail_fast: FailFastOption = False,
     assignments: SetOption = None,
     out: OutOption = OUTPUTS,
+    mlflow: MlflowOption = None,
     allow_code: AllowCodeOption = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -27,6 +35,7 @@ def crossval(
     from nnrun.studies.executor import open_executor
 
     session: Session = ctx.obj
+    session.track(mlflow)
     count = _parse_folds(folds)
     with open_executor(session.engine, session.say, jobs, scheduler, session.cores) as executor:
         from nnrun.config.draft import parse_assignments

@@ -1,12 +1,25 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from nnrun.cli.options import AllowCodeOption, JsonOption, OutOption, ReadingOption, RunArgument
+from nnrun.cli.options import (
+    AllowCodeOption,
+    CostOption,
+    JsonOption,
+    OutOption,
+    ReadingOption,
+    RunArgument,
+    ThresholdOption,
+)
 from nnrun.cli.session import Session
 from nnrun.runs import OUTPUTS
 from nnrun.wording import counted, listed
+
+if TYPE_CHECKING:
+    from nnrun.inference.evaluation import Answers
+    from nnrun.inference.predictor import Predictor
+    from nnrun.runs.folder import RunFolder
 
 
 def evaluate(
@@ -16,6 +29,11 @@ def evaluate(
         Path | None,
         typer.Argument(metavar="INPUT", help="Labelled rows. Default: the run's held-out rows."),
     ] = None,
+    by: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Score each of its segments too.")
+    ] = None,
+    threshold: ThresholdOption = None,
+    cost: CostOption = None,
     assignments: ReadingOption = None,
     out: OutOption = OUTPUTS,
     allow_code: AllowCodeOption = False,
@@ -27,38 +45,64 @@ def evaluate(
     session: Session = ctx.obj
     found = find_run(run, out)
     found.require_complete()
-    result, metrics = found.summary(), found.metrics
-    if data:
-        from nnrun.cli.inputs import reading_options, streaming
-        from nnrun.data.examples import fingerprint
-        from nnrun.inference import predict as workflow
+    result: dict[str, Any] = found.summary()
+    metrics, evaluation = found.metrics, None
+    if data or by or cost is not None or threshold is not None:
+        from nnrun.inference import evaluation as workflow
         from nnrun.inference.networks import open_predictor
+        from nnrun.inference.options import Adviser, Options
+        from nnrun.training.own_answers import own_answers
 
-        predictor = open_predictor(found, session.engine, allow_code=allow_code)
-        reading = reading_options(predictor.preprocessor, assignments)
-        with streaming(session, predictor.preprocessor, [data], reading) as batches:
-            scored = workflow.evaluate(predictor, batches)
-        metrics = {"test": scored.scores}
-        result = {
-            "run": str(found.path),
-            "input": str(data),
-            "rows": scored.rows,
-            "metrics": metrics,
-        }
-        session.say(f"Scored {counted(scored.rows, 'row')} of {data}.")
-        if scored.without_target:
-            session.say(f"Left out {counted(scored.without_target, 'row')} without a target.")
-        if scored.of_unknown_class:
-            rows = counted(scored.of_unknown_class, "row")
-            session.say(f"Counted as wrong: {rows} of a class that the model does not know.")
-        if scored.unscored:
-            session.say(f"Not scored, as the model does not know them: {listed(scored.unscored)}.")
-        is_same = data.is_file() and fingerprint(data) == found.record.fingerprint
-        if is_same and not predictor.preprocessor.window:  # which scores later steps alone
-            session.say("This is the file that the model was trained on, so the scores flatter it.")
+        adviser = Adviser(found, open_predictor(found, session.engine, allow_code))
+        predictor, part = adviser.predictor(options := Options(threshold, cost)), "test"
+        if data:
+            answers = _answers_for(session, found, predictor, data, assignments, by or [])
+        else:
+            part, answers = own_answers(found, predictor.preprocessor, with_cells=bool(by))
+        evaluation = workflow.evaluate(predictor.preprocessor, answers, by or [], options.costs)
+        for remark in adviser.remarks(options):
+            session.say(remark)
+        if part != "test":
+            session.say("There are no test rows. Validation rows flatter what was chosen on them.")
+        metrics, given = {part: evaluation.scores}, {"input": str(data)} if data else {}
+        result = {"run": str(found.path), **given, "rows": len(answers.truth), "metrics": metrics}
+        result |= {"segments": evaluation.segment_rows()} if by else {}
     if as_json:
-        session.json(result)
-    else:
-        from nnrun.cli.views import scores_view
+        return session.json(result)
+    from nnrun.cli.views import scores_view, segments_view
 
-        session.show(scores_view(metrics))
+    session.say(f"Run: {found.path}")
+    session.show(scores_view(metrics))
+    if evaluation and by:
+        session.result()
+        session.show(segments_view(evaluation.metric, evaluation.segments))
+
+
+def _answers_for(
+    session: Session,
+    run: RunFolder,
+    predictor: Predictor,
+    data: Path,
+    assignments: list[str] | None,
+    by: list[str],
+) -> Answers:
+    from nnrun.cli.inputs import reading_options, streaming
+    from nnrun.data.examples import fingerprint
+    from nnrun.inference.evaluation import answer
+
+    preprocessor = predictor.preprocessor
+    reading = reading_options(preprocessor, assignments)
+    with streaming(session, preprocessor, [data], reading) as batches:
+        answers = answer(predictor, batches, by)
+    session.say(f"Scored {counted(len(answers.truth), 'row')} of {data}.")
+    if answers.without_target:
+        session.say(f"Left out {counted(answers.without_target, 'row')} without a target.")
+    if strangers := int(preprocessor.head.is_foreign(answers.truth).sum()):
+        rows = counted(strangers, "row")
+        session.say(f"Counted as wrong: {rows} of a class that the model does not know.")
+    if answers.unscored:
+        session.say(f"Not scored, as the model does not know them: {listed(answers.unscored)}.")
+    is_same = data.is_file() and fingerprint(data) == run.record.fingerprint
+    if is_same and not preprocessor.window:  # which scores later steps alone
+        session.say("This is the file that the model was trained on, so the scores flatter it.")
+    return answers

@@ -16,6 +16,7 @@ import typer
 from nnrun.cli import (
     batch,
     check,
+    clean,
     compare,
     crossval,
     evaluate,
@@ -48,6 +49,7 @@ _COMMANDS = (
     report.report,
     export.export,
     serve.serve,
+    clean.clean,
 )
 
 

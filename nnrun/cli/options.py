@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 ConfigArgument = Annotated[Path, Argument(metavar="CONFIG", help="A YAML config.")]
 RunArgument = Annotated[
-    str, Argument(metavar="RUN", help="A run folder, or a config's name for its newest run.")
+    str, Argument(metavar="RUN", help="The folder of a run or a study, or a config's name.")
 ]
 SetOption = Annotated[
     list[str] | None,
@@ -28,4 +28,20 @@ NoReportOption = Annotated[bool, Option("--no-report", help="Skip the verdict, p
 ThresholdOption = Annotated[
     float | None,
     Option(metavar="P", help="Of two classes, predict the positive one from this probability up."),
+]
+CostOption = Annotated[
+    str | None,
+    Option(metavar="miss=N,false_alarm=N", help="Take the threshold at which mistakes cost least."),
+]
+IntervalOption = Annotated[
+    float | None, Option(metavar="LEVEL", help="Add bounds that hold this share of true values.")
+]
+ExplainOption = Annotated[
+    int | None, Option(metavar="N", help="Add the N columns that move each prediction most.")
+]
+KeepOption = Annotated[
+    list[str] | None, Option(metavar="COLUMN,...", help="Copy these columns of the input.")
+]
+MlflowOption = Annotated[
+    str | None, Option(metavar="URI", help="Log to this MLflow server or store too.")
 ]

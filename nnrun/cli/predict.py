@@ -9,7 +9,11 @@ import typer
 
 from nnrun.cli.options import (
     AllowCodeOption,
+    CostOption,
+    ExplainOption,
+    IntervalOption,
     JsonOption,
+    KeepOption,
     OutOption,
     ReadingOption,
     RunArgument,
@@ -43,6 +47,10 @@ def predict(
         Path | None, typer.Option(metavar="FILE", help="A .csv, .parquet or .jsonl file.")
     ] = None,
     threshold: ThresholdOption = None,
+    cost: CostOption = None,
+    interval: IntervalOption = None,
+    explain: ExplainOption = None,
+    keep: KeepOption = None,
     assignments: ReadingOption = None,
     out: OutOption = OUTPUTS,
     allow_code: AllowCodeOption = False,
@@ -52,6 +60,7 @@ def predict(
     from nnrun.cli.inputs import opened, parse_row, reading_options, streaming
     from nnrun.data.photos import Photos
     from nnrun.inference.networks import open_predictor
+    from nnrun.inference.options import Adviser, Options
     from nnrun.inference.overwriting import protect
     from nnrun.inference.predict import check_output
     from nnrun.inference.sources import record_examples
@@ -64,17 +73,20 @@ def predict(
     if output:
         check_output(output)
     found = find_run(run, out)
-    predictor = open_predictor(found, session.engine, threshold, allow_code)
+    adviser = Adviser(found, open_predictor(found, session.engine, allow_code))
+    predictor = adviser.predictor(options := Options(threshold, cost, interval, explain, keep))
     preprocessor = predictor.preprocessor
     reading = reading_options(preprocessor, assignments)
     if output:
         columns = [*preprocessor.required]
         protect(output, [found], out, opened(paths), columns, reading)
+    session.say("\n".join([f"Run: {found.path}", *adviser.remarks(options)]))
     if rows:
         names = [*preprocessor.required, *preprocessor.ids, *preprocessor.head.names]
+        names += [name for each in keep or () for name in each.split(",")]
         records = [parse_row(row, names if preprocessor.media else None) for row in rows]
         examples = record_examples(
-            preprocessor, records, "--row", Photos.in_working_directory(), reading
+            preprocessor, records, "--row", Photos.in_working_directory(), reading, bool(keep)
         )
         _write(session, predictor, [examples], output, as_json)
     elif not inputs and sys.stdin.isatty() and not output:
@@ -133,13 +145,8 @@ def _ask(session: Session, predictor: Predictor, reading: ReadOptions) -> None:
             return
         try:
             if names:
-                batches = iter(
-                    [
-                        record_examples(
-                            preprocessor, [row], "input", Photos.in_working_directory(), reading
-                        )
-                    ]
-                )
+                photos = Photos.in_working_directory()
+                batches = iter([record_examples(preprocessor, [row], "input", photos, reading)])
             else:
                 batches = stream_examples(preprocessor, [Path(row["file"])])
             for answer in next(dumps(predictor, batches)).to_pylist():

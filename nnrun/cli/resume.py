@@ -3,7 +3,14 @@ from typing import Annotated
 
 import typer
 
-from nnrun.cli.options import AllowCodeOption, JsonOption, NoReportOption, OutOption, RunArgument
+from nnrun.cli.options import (
+    AllowCodeOption,
+    JsonOption,
+    MlflowOption,
+    NoReportOption,
+    OutOption,
+    RunArgument,
+)
 from nnrun.cli.session import Session
 from nnrun.runs import OUTPUTS
 
@@ -17,6 +24,7 @@ def resume(
     ] = None,
     out: OutOption = OUTPUTS,
     no_report: NoReportOption = False,
+    mlflow: MlflowOption = None,
     allow_code: AllowCodeOption = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -26,6 +34,7 @@ def resume(
     from nnrun.training import resume as workflow
 
     session: Session = ctx.obj
+    session.track(mlflow)
     found = find_run(run, out, unfinished=epochs is None)
     if out == OUTPUTS and found.path.parent.name == found.record.name:
         out = found.path.parent.parent  # the longer run goes beside the shorter

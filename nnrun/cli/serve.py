@@ -3,7 +3,16 @@ from typing import Annotated
 
 import typer
 
-from nnrun.cli.options import AllowCodeOption, OutOption, RunArgument, ThresholdOption
+from nnrun.cli.options import (
+    AllowCodeOption,
+    CostOption,
+    ExplainOption,
+    IntervalOption,
+    KeepOption,
+    OutOption,
+    RunArgument,
+    ThresholdOption,
+)
 from nnrun.cli.session import Session
 from nnrun.errors import refusal
 from nnrun.runs import OUTPUTS
@@ -17,10 +26,14 @@ def serve(
         int, typer.Option(metavar="N", min=0, max=65535, help="0 takes a free port.")
     ] = 8000,
     threshold: ThresholdOption = None,
+    cost: CostOption = None,
+    interval: IntervalOption = None,
+    explain: ExplainOption = None,
+    keep: KeepOption = None,
     allow_code: AllowCodeOption = False,
     out: OutOption = OUTPUTS,
 ) -> None:
-    """Answer POST /predict over HTTP."""
+    """Answer POST /predict and /evaluate over HTTP."""
     if not all(map(find_spec, ("fastapi", "uvicorn", "python_multipart"))):
         raise refusal(
             "nnrun serve",
@@ -28,15 +41,15 @@ def serve(
             "Elsewhere: pip install fastapi uvicorn python-multipart",
         )
     from nnrun.inference.networks import open_predictor
+    from nnrun.inference.options import Adviser, Options
     from nnrun.runs.finding import find_run
     from nnrun.server.app import create_app
     from nnrun.server.listening import listen, run_server
 
     session: Session = ctx.obj
     found = find_run(run, out)
-    app = create_app(
-        open_predictor(found, session.engine, threshold, allow_code), found.record.name
-    )
+    adviser = Adviser(found, open_predictor(found, session.engine, allow_code))
+    app = create_app(adviser, Options(threshold, cost, interval, explain, keep), found.record.name)
     with listen(host, port) as socket:
         address = f"[{host}]" if ":" in host else host
         session.say(f"Serving {found.path} at http://{address}:{socket.getsockname()[1]}")

@@ -12,6 +12,8 @@ from nnrun.engine.client import Engine
 if TYPE_CHECKING:
     from rich.console import Console
 
+    from nnrun.tracking import Tracker
+
 # Exit statuses. The last two are what a shell shows for SIGINT and SIGPIPE.
 FAILED, BAD_INPUT, INTERRUPTED, UNREAD = 1, 2, 130, 141
 
@@ -36,6 +38,13 @@ class Session:
     is_batched: bool = False
     """One line of `nnrun batch`: the report and the ONNX copy wait until they are asked for."""
     cores: int | None = None
+    tracker: Tracker | None = None
+
+    def track(self, uri: str | None) -> None:
+        if uri:
+            from nnrun.tracking import Tracker
+
+            self.tracker = Tracker(uri, self.say)
 
     def say(self, text: object = "", end: str = "\n") -> None:
         # Nobody reading the messages is no reason to lose a run.

@@ -1,6 +1,5 @@
 """Shows the trials of a sweep or a cross-validation as they end, and the result."""
 
-import shlex
 import textwrap
 from collections import Counter
 from typing import Self
@@ -9,6 +8,7 @@ from nnrun.cli import study_views, views
 from nnrun.cli.progress import Bar
 from nnrun.cli.session import Session
 from nnrun.runs import studies
+from nnrun.runs.folder import REPORT
 from nnrun.runs.studies import StudyFolder
 from nnrun.studies.runner import Outcome, StudyObserver
 from nnrun.wording import number
@@ -93,6 +93,8 @@ class StudyDisplay(StudyObserver):
         files = {"Best config:": studies.BEST_CONFIG, "Predictions:": studies.OUT_OF_FOLD}
         paths = {role: study.path / name for role, name in files.items()} | {"Study:": study.path}
         lines += [f"{role:<13}{path}" for role, path in paths.items() if path.exists()]
-        lines.append(f"{'For a page:':<13}nnrun report {shlex.quote(str(study.path))}")
+        lines.append(f"{'Report:':<13}{study.path / REPORT}")
         tell("\n".join(["", *lines]))
+        if session.tracker:
+            session.tracker.log(study)
         return int(bool(self._statuses["failed"]) or not record.model)

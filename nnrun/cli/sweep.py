@@ -2,7 +2,14 @@ from typing import Annotated
 
 import typer
 
-from nnrun.cli.options import AllowCodeOption, ConfigArgument, JsonOption, OutOption, SetOption
+from nnrun.cli.options import (
+    AllowCodeOption,
+    ConfigArgument,
+    JsonOption,
+    MlflowOption,
+    OutOption,
+    SetOption,
+)
 from nnrun.cli.session import Session
 from nnrun.cli.study_options import FailFastOption, JobsOption, MetricOption, SchedulerOption
 from nnrun.runs import OUTPUTS
@@ -24,6 +31,7 @@ def sweep(
     fail_fast: FailFastOption = False,
     assignments: SetOption = None,
     out: OutOption = OUTPUTS,
+    mlflow: MlflowOption = None,
     allow_code: AllowCodeOption = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -31,6 +39,7 @@ def sweep(
     from nnrun.studies.executor import open_executor
 
     session: Session = ctx.obj
+    session.track(mlflow)
     # First of all, so that TensorFlow loads while the rest does.
     with open_executor(session.engine, session.say, jobs, scheduler, session.cores) as executor:
         from nnrun.config.draft import parse_assignments, read_draft

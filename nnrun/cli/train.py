@@ -5,7 +5,14 @@ from typing import Annotated
 
 import typer
 
-from nnrun.cli.options import AllowCodeOption, JsonOption, NoReportOption, OutOption, SetOption
+from nnrun.cli.options import (
+    AllowCodeOption,
+    JsonOption,
+    MlflowOption,
+    NoReportOption,
+    OutOption,
+    SetOption,
+)
 from nnrun.cli.session import Session
 from nnrun.errors import Problems, RunError
 from nnrun.runs import OUTPUTS
@@ -17,6 +24,7 @@ def train(
     assignments: SetOption = None,
     out: OutOption = OUTPUTS,
     no_report: NoReportOption = False,
+    mlflow: MlflowOption = None,
     allow_code: AllowCodeOption = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -26,6 +34,7 @@ def train(
     from nnrun.config.sweep import load_sweep
 
     session: Session = ctx.obj
+    session.track(mlflow)
     overrides, problems, checked = parse_assignments(assignments or []), Problems(), []
     for path in configs:
         with problems.gathering():

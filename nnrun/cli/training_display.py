@@ -36,6 +36,7 @@ class TrainingDisplay(Observer):
         self._session, self._as_json = session, as_json
         self._bar = Bar(session)
         self._unfinished: RunFolder | None = None
+        self._run: RunFolder | None = None
         self._epochs = self._verbose = 1
         self._columns: list[str] = []
 
@@ -47,6 +48,12 @@ class TrainingDisplay(Observer):
         if self._unfinished and error and self._as_json:
             status = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
             self._session.json(self._unfinished.summary() | {"status": status})
+        if (
+            (tracker := self._session.tracker)
+            and self._run
+            and not isinstance(error, KeyboardInterrupt)
+        ):
+            tracker.log(self._run)
         if self._unfinished and isinstance(error, KeyboardInterrupt):
             path = shlex.quote(str(self._unfinished.path))
             error.add_note(f"Finish the run with: nnrun resume {path}")
@@ -60,6 +67,7 @@ class TrainingDisplay(Observer):
     def started(self, run: RunFolder) -> None:
         self._bar.close()
         self._bar = Bar(self._session)
+        self._run = run
         self._unfinished, fit = run, run.record.settings["fit"]
         self._epochs, self._verbose = fit["epochs"], fit["verbose"]
         self._session.say("\n".join(views.data_lines(run.record.data)))
@@ -93,6 +101,7 @@ class TrainingDisplay(Observer):
 
     def concluded(self, run: RunFolder, verdict: list[str]) -> None:
         self._bar.close()
+        self._run = run
         self._unfinished, session, record = None, self._session, run.record
         if self._as_json:
             for line in verdict:

@@ -13,6 +13,7 @@ from nnrun.wording import counted, listed, number
 if TYPE_CHECKING:
     from nnrun.runs.folder import Metrics
     from nnrun.runs.record import DataSummary, RunRecord
+    from nnrun.scoring.segments import Segment
 
 _ROWS_SHOWN = 40
 
@@ -100,6 +101,18 @@ def model_view(record: RunRecord) -> Group:
         return Group("", f"The default model: an ensemble of {members} networks", summary, "")
     header = ["Layer", "Type", "Output", "Parameters"]
     return Group("", table(header, _shortened(list(rows)), text_columns=2), summary, "")
+
+
+def segments_view(metric: str, segments: Sequence[Segment]) -> Table:
+    rows = [
+        [
+            *(each.column, each.value, f"{each.rows:,}", number(each.score)),
+            " to ".join(map(number, each.interval or ())) or "-",
+            "worse beyond chance" * each.is_worse,
+        ]
+        for each in segments
+    ]
+    return table(["Column", "Value", "rows", metric, "95% interval", ""], rows, 2)
 
 
 def scores_view(metrics: Metrics) -> Table:

@@ -19,7 +19,7 @@ CATALOGUE_FILE = Path(__file__).with_name("keras_catalogue.json")
 
 # Scored by nnrun itself, so that the history and the final scores agree.
 OWN_METRICS = (
-    *("accuracy", "f1", "auc", "log_loss", "mse", "rmse", "mae", "r2", "mase"),
+    *("accuracy", "f1", "auc", "log_loss", "mse", "rmse", "mae", "r2", "mase", "rmsle"),
     *("micro_f1", "macro_f1", "exact_match", "label_loss"),
 )
 _METRIC_ALIASES = {"acc": "accuracy", "f1score": "f1", "r2score": "r2"}

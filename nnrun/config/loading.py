@@ -107,6 +107,8 @@ def _forecast_problems(config: Config) -> Iterator[tuple[Key, str]]:
         ("split", "group"): split.group and "Name that column in `forecast.series`.",
         ("split", "time"): split.time not in (None, False, config.forecast.time[0])
         and "It is split by its own `time`.",
+        ("preprocess", "transform_target"): config.preprocess.transform_target
+        and "Each window is scaled by its own level.",
         ("fit", "sample_weight"): config.fit.sample_weight and "Each series counts alike.",
     }
     for key, why in unsuited.items():

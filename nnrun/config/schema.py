@@ -260,6 +260,8 @@ class Preprocess(Section):
     """A category column's most frequent values get an input each; the rest share one."""
     scale_target: bool | None = None
     """Standardise a regression target. Default: yes, unless the loss or output forbids it."""
+    transform_target: Literal["log"] | None = None
+    """Learn log(1 + target), as suits prices. Predictions and scores stay in its own units."""
     text_encoder: str | None = None
     """A pretrained sentence encoder, by hub name or folder. Default: words and letters alone."""
     image_encoder: str | None = None

@@ -63,7 +63,8 @@ def build_ensemble(design: EnsembleDesign, job: TrainJob) -> Network:
         bounded = _between(inputs, *_floats(design.linear_bounds))
         output += ops.matmul(ops.expand_dims(bounded, 0), fixed[:, :-1]) + fixed[:, -1:]
     if objective.is_raw:
-        output = _in_target_units(output, job.training.truth)
+        truth = job.training.truth
+        output = _in_target_units(output, np.log1p(truth) if objective.is_log else truth)
     each = layers.Identity(name="members")(ops.transpose(output, (1, 0, 2)))
     mean = ops.mean(layers.Activation(objective.link or "linear")(each), axis=1)
     return Ensemble(keras.Model(packed(given), each), keras.Model(packed(given), mean))

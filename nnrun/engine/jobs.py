@@ -39,6 +39,10 @@ class Rows:
         return Rows(self.inputs.take(slice(count)), self.truth[:count], weights, members)
 
 
+def from_log(values: np.ndarray) -> np.ndarray:
+    return np.expm1(values.clip(0, 80), dtype=np.float64)
+
+
 @dataclass(frozen=True)
 class Objective:
     """What a head asks of the network's output."""
@@ -59,6 +63,8 @@ class Objective:
     """The network must give the truth in its own units, whatever their size."""
     floors: np.ndarray | float = -np.inf
     """A prediction below these is raised to them."""
+    is_log: bool = False
+    """It learns log(1 + truth), which `scaling` is then of."""
     are_labels: bool = False
     are_origins: bool = False
     """The rows are those of `scoring/forecasts.py`."""
@@ -69,10 +75,14 @@ class Objective:
         if self.are_origins:
             return forecasts.standardised(truth)
         center, spread = self.scaling or (0, 1)
-        return ((truth - center) / spread).astype(np.float32)
+        learnt = np.log1p(truth.clip(0)) if self.is_log else truth
+        return ((learnt - center) / spread).astype(np.float32)
 
-    def in_own_units(self, outputs: Any) -> Any:
+    def unscaled(self, outputs: Any) -> Any:
         return outputs * self.scaling[1] + self.scaling[0] if self.scaling else outputs
+
+    def in_own_units(self, outputs: np.ndarray) -> np.ndarray:
+        return from_log(self.unscaled(outputs)) if self.is_log else self.unscaled(outputs)
 
     def predicted(self, outputs: np.ndarray) -> np.ndarray:
         """As the scores take them."""

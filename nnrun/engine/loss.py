@@ -58,7 +58,7 @@ class BatchLoss:
         if self._is_own:
             link = self._objective.link
             targets, output, weights = self._network.for_own_code(targets, output, weights, link)
-            targets, output = map(self._objective.in_own_units, (targets, output))
+            targets, output = map(self._objective.unscaled, (targets, output))
         return self._loss(targets, output, weights)
 
 

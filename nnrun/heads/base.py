@@ -69,6 +69,8 @@ class Head(ABC):
     """The scores that training follows. Runs are ranked on the first."""
     BY_ROW: ClassVar[Sequence[str]]
     """The scores that are means over rows. The first stands in for those that are not."""
+    BY_SEGMENT: ClassVar[str]
+    """The score that segments are compared by."""
     BESIDE: ClassVar[Sequence[str]] = ()
     """The scores that the verdict gives beside the one that it goes by."""
     IS_DISCRETE: ClassVar[bool] = False
@@ -172,6 +174,14 @@ class Head(ABC):
     @abstractmethod
     def describe(self) -> dict[str, Any]:
         """How to read the network's output, for an export."""
+
+    def decided(self, predicted: np.ndarray) -> np.ndarray:
+        """As the scores that go by a decision must take it."""
+        return predicted
+
+    def explained(self, predicted: np.ndarray) -> dict[str, np.ndarray]:
+        """By the ending of its columns, which of `predicted` each row's reasons are for."""
+        return {"": predicted[:, : self.output_layer["units"]].argmax(axis=1)}
 
     def with_threshold(self, threshold: float) -> Head:
         raise refusal("threshold", "Only a model of two classes has a threshold. Leave it out.")

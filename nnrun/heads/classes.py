@@ -17,7 +17,7 @@ from nnrun.errors import refusal, suggest
 from nnrun.heads import losses
 from nnrun.heads.base import MOST_SIGNALS, SEE_WHY, Head, Output, Target, nothing_to_learn
 from nnrun.scoring.baselines import CONSTANT, Baseline, boosted_trees, logistic_regression
-from nnrun.scoring.metrics import class_probabilities, row_log_loss
+from nnrun.scoring.metrics import SCORERS, Scores, class_probabilities, row_log_loss
 from nnrun.tables.columns import MISSING_WORDS, Categories, category_key, parse_categories
 from nnrun.tables.formulas import strip_guard
 from nnrun.tables.labels import is_no_label, label_key, merged_labels, natural_order, parse_labels
@@ -54,6 +54,7 @@ class ClassHead(Head):
     SCORES = ("accuracy", "f1", "auc", "log_loss")
     FOLLOWED = ("accuracy", "f1")
     BY_ROW = ("log_loss", "accuracy")
+    BY_SEGMENT = "accuracy"
     IS_DISCRETE = True
     PLOTS = ("classes", "pictures", "regions")
 
@@ -173,8 +174,7 @@ class ClassHead(Head):
         if truth is not None:
             known = labels.take(pa.array(truth, mask=truth < 0))
             columns["truth"] = pc.if_else(self.is_foreign(truth), table.text(self.name), known)
-        cut = self.threshold
-        chosen = predicted.argmax(axis=1) if cut is None else predicted[:, 1] >= cut
+        chosen = self.decided(predicted).argmax(axis=1)
         columns["prediction"] = labels.take(chosen.astype(np.int32))
         for name, column in zip(self.predicted_columns, predicted.T, strict=True):
             columns[name] = pa.array(np.ascontiguousarray(column))
@@ -193,12 +193,31 @@ class ClassHead(Head):
         meaning = "The probability of each class; a single output is that of the second."
         return {"output": meaning, "classes": self.classes}
 
+    def decided(self, predicted: np.ndarray) -> np.ndarray:
+        if self.threshold is None:
+            return predicted
+        return class_probabilities((predicted[:, 1:] >= self.threshold).astype(np.float32))
+
+    def explained(self, predicted: np.ndarray) -> dict[str, np.ndarray]:
+        is_positive = len(self.classes) == 2
+        return {"": np.ones(len(predicted), int) if is_positive else predicted.argmax(axis=1)}
+
+    def score(self, truth: np.ndarray, predicted: np.ndarray) -> Scores:
+        scores = super().score(truth, predicted)
+        if self.threshold is None:
+            return scores
+        is_claimed = (decided := self.decided(predicted))[:, 1] > 0
+        among = {"precision": (truth == 1)[is_claimed], "recall": is_claimed[truth == 1]}
+        scores |= {name: SCORERS[name](truth, decided) for name in self.FOLLOWED}
+        scores |= {name: float(each.mean()) for name, each in among.items() if len(each)}
+        return scores | {"threshold": self.threshold}
+
     def with_threshold(self, threshold: float) -> Head:
         if len(self.classes) != 2:
             return super().with_threshold(threshold)
         if not (isinstance(threshold, Real) and 0 <= threshold <= 1):
             raise refusal("threshold", "Give a probability from 0 to 1, such as 0.3.")
-        return replace(self, threshold=threshold)
+        return replace(self, threshold=float(threshold))
 
     def baselines(
         self, inputs: np.ndarray, truth: np.ndarray, held_out: np.ndarray, seed: int

@@ -42,7 +42,7 @@ class ForecastHead(NumberHead):
                 "no activation, and use a loss such as `mse`, `mae` or `huber`.",
             )
         subject = f"a horizon of {counted(self.horizon, 'step')}"
-        objective = Objective(self.output_layer, (self.horizon,), subject, floors=self._floors())
+        objective = Objective(self.output_layer, (self.horizon,), subject, floors=self.floors)
         return config.fit.loss or {"type": "MeanSquaredError"}, replace(objective, are_origins=True)
 
     def decode(self, outputs: np.ndarray) -> np.ndarray:
@@ -50,7 +50,7 @@ class ForecastHead(NumberHead):
         return outputs
 
     def by_step(self, origins: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-        return forecasts.by_step(origins, outputs, self._floors())
+        return forecasts.by_step(origins, outputs, self.floors)
 
     def dump(
         self, predicted: np.ndarray, truth: np.ndarray | None, table: RawTable

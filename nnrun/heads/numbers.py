@@ -8,10 +8,18 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import numpy as np
 import pyarrow as pa
 
-from nnrun.engine.jobs import Objective
+from nnrun.engine.jobs import Objective, from_log
 from nnrun.errors import Problems, refusal
 from nnrun.heads import losses
-from nnrun.heads.base import SEE_WHY, Head, Output, Target, dumped_numbers, nothing_to_learn
+from nnrun.heads.base import (
+    MOST_SIGNALS,
+    SEE_WHY,
+    Head,
+    Output,
+    Target,
+    dumped_numbers,
+    nothing_to_learn,
+)
 from nnrun.outliers import is_wild
 from nnrun.scaling import Scaling, fit_scaling
 from nnrun.scoring.baselines import CONSTANT, Baseline, boosted_trees, ridge_regression
@@ -33,11 +41,14 @@ class NumberHead(Head):
     types: list[ColumnType]
     scalings: list[Scaling]
     never_negative: list[bool] = field(default_factory=list, compare=False)
+    is_log: bool = False
+    """It is learnt as log(1 + target), which `scalings` are then of."""
     task: Literal["regression"] = "regression"
 
-    SCORES = ("mse", "rmse", "mae", "r2")
+    SCORES: ClassVar[Sequence[str]] = ("mse", "rmse", "mae", "r2", "rmsle")
     FOLLOWED = ("rmse",)
     BY_ROW = ("mse", "mae")
+    BY_SEGMENT = "rmse"
     PLOTS: ClassVar[Sequence[str]] = ("errors", "features", "pictures", "regions")
 
     @classmethod
@@ -59,12 +70,15 @@ class NumberHead(Head):
                 raise refusal(
                     config.place("dataset.positive"), "A number has no classes. Remove this."
                 )
+            if is_log := config.preprocess.transform_target == "log":
+                _require_not_negative(table, names, truth)
             columns = truth[split.train].T
             for name, column in zip(names, columns, strict=True):
                 if column.min() == column.max():
                     raise nothing_to_learn(config, name, f"{column[0]:g}")
             method = "standard" if config.preprocess.scale_target else "none"
-            return cls(names, types, [fit_scaling(column, method) for column in columns]), truth
+            scalings = [fit_scaling(np.log1p(each) if is_log else each, method) for each in columns]
+            return cls(names, types, scalings, [True] * len(names) * is_log, is_log), truth
 
         return Target(unscaled.is_known(truth), fit, [*truth.T])
 
@@ -75,7 +89,7 @@ class NumberHead(Head):
     def require_plausible(self, table: RawTable, truth: np.ndarray) -> None:
         problems = Problems()
         for name, values in zip(self.names, truth.T, strict=True):
-            if len(rows := np.flatnonzero((wild := is_wild(values))[: len(table)])):
+            if len(rows := np.flatnonzero((wild := is_wild(self._learnt(values)))[: len(table)])):
                 cells = [*dict.fromkeys(table.take(rows).text(name).to_pylist())]
                 low, high = np.nanmin(values[~wild]), np.nanmax(values[~wild])
                 numbers = listed([str(row) for row in table.rows[rows]])
@@ -111,12 +125,13 @@ class NumberHead(Head):
     def objective(
         self, config: Config, output: Output, truth: np.ndarray
     ) -> tuple[KerasSpec, Objective]:
-        return losses.for_numbers(config, output, truth), Objective(
+        return losses.for_numbers(config, output, self._learnt(truth)), Objective(
             self.output_layer,
             (len(self.names),),
             counted(len(self.names), "target"),
             scaling=self._centers_and_spreads(),
-            floors=self._floors(),
+            floors=self.floors,
+            is_log=self.is_log,
             is_raw=not config.preprocess.scale_target,
         )
 
@@ -124,10 +139,13 @@ class NumberHead(Head):
         """The targets in their own units, without the digits that float32 only makes up."""
         centers, spreads = self._centers_and_spreads()
         values = outputs * spreads + centers
+        if self.is_log:
+            scale = 10 ** (6 - np.floor(values.clip(0, 80) / math.log(10)))
+            return np.round(from_log(values) * scale) / scale
         for column, spread in enumerate(spreads):
             if spread != 1:
                 values[:, column] = values[:, column].round(7 - math.floor(math.log10(spread)))
-        return np.maximum(values, self._floors())
+        return np.maximum(values, self.floors)
 
     def dump(
         self, predicted: np.ndarray, truth: np.ndarray | None, table: RawTable
@@ -136,15 +154,15 @@ class NumberHead(Head):
             name: pa.array(column, mask=np.isnan(column))
             for role, values in (("truth", truth), ("prediction", predicted))
             if values is not None
-            for name, column in zip(self._columns(role), values.T, strict=True)
+            for name, column in zip(self.columns(role), values.T, strict=True)
         }
 
     @property
     def predicted_columns(self) -> list[str]:
-        return self._columns("prediction")
+        return self.columns("prediction")
 
     def dumped_truth(self, dump: pa.Table) -> np.ndarray:
-        return dumped_numbers(dump, self._columns("truth"))
+        return dumped_numbers(dump, self.columns("truth"))
 
     def describe(self) -> dict[str, Any]:
         scalings = ({"center": each.center, "spread": each.spread} for each in self.scalings)
@@ -152,14 +170,23 @@ class NumberHead(Head):
         for name in (n for n, is_so in zip(self.names, self.never_negative, strict=False) if is_so):
             targets[name] |= {"at_least": 0}
         floor = ", and no less than at_least" * any(self.never_negative)
-        return {"output": f"target = output * spread + center{floor}", "targets": targets}
+        formula = "exp(output * spread + center) - 1" if self.is_log else "output * spread + center"
+        return {"output": f"target = {formula}{floor}", "targets": targets}
+
+    def explained(self, predicted: np.ndarray) -> dict[str, np.ndarray]:
+        return {end: np.full(len(predicted), at) for at, end in enumerate(self.columns(""))}
+
+    def signals(
+        self, truth: np.ndarray, random: np.random.Generator, most: int = MOST_SIGNALS
+    ) -> np.ndarray:
+        return super().signals(self._learnt(truth), random, most)
 
     def score(self, truth: np.ndarray, predicted: np.ndarray) -> Scores:
         scores = super().score(truth, predicted)
         for column, target in enumerate(self.scored_alone()):
             alone = super().score(truth[:, [column]], predicted[:, [column]])
             scores |= {f"{name}_{target}": value for name, value in alone.items()}
-        return scores
+        return {k: v for k, v in scores.items() if self.is_log or not k.startswith("rmsle")}
 
     @classmethod
     def score_names(cls, targets: Sequence[str]) -> list[str]:
@@ -171,11 +198,15 @@ class NumberHead(Head):
     ) -> list[Baseline]:
         means = np.broadcast_to(truth.mean(axis=0), (len(held_out), truth.shape[1]))
         constant = Baseline(CONSTANT, means, "The constant guess is the training mean.")
-        return [
-            constant,
-            ridge_regression(inputs, truth, held_out, seed),
-            *boosted_trees(inputs, truth, 0, held_out, seed),
+        learnt = self._learnt(truth)
+        fitted = [
+            ridge_regression(inputs, learnt, held_out, seed),
+            *boosted_trees(inputs, learnt, 0, held_out, seed),
         ]
+        if self.is_log:
+            highest = learnt.max(axis=0)
+            fitted = [replace(e, predicted=from_log(e.predicted.clip(max=highest))) for e in fitted]
+        return [constant, *fitted]
 
     def is_like(self, other: Head) -> bool:
         pairs = zip(self.types, getattr(other, "types", ()), strict=False)
@@ -206,7 +237,7 @@ class NumberHead(Head):
                 row = int(np.isfinite(seconds).argmax())
                 example = f"{head.text(name)[row]} is {seconds[row]:,.10g}"
                 notes.append(f'"{name}" is predicted and scored in seconds: {example}.')
-        below = (truths.get("test", truths["train"])[:, : len(self.names)] < self._floors()).sum(
+        below = (truths.get("test", truths["train"])[:, : len(self.names)] < self.floors).sum(
             axis=0
         )
         notes += [
@@ -217,12 +248,25 @@ class NumberHead(Head):
         ]
         return notes
 
-    def _columns(self, role: str) -> list[str]:
+    def columns(self, role: str) -> list[str]:
         return [f"{role}_{name}" for name in self.names] if len(self.names) > 1 else [role]
 
-    def _floors(self) -> np.ndarray:
+    @property
+    def floors(self) -> np.ndarray:
         return np.where(self.never_negative or False, 0, -np.inf)
+
+    def _learnt(self, truth: np.ndarray) -> np.ndarray:
+        return np.log1p(truth.clip(0)) if self.is_log else truth
 
     def _centers_and_spreads(self) -> tuple[np.ndarray, np.ndarray]:
         centers, spreads = zip(*((s.center, s.spread) for s in self.scalings), strict=True)
         return np.array(centers), np.array(spreads)
+
+
+def _require_not_negative(table: RawTable, names: list[str], truth: np.ndarray) -> None:
+    for row, column in np.argwhere(truth < 0)[:1]:
+        raise refusal(
+            table.place(int(row), names[column]),
+            f"`transform_target: log` needs a target of 0 or more, and {np.sum(truth < 0):,} are "
+            "negative. Correct them, or remove the setting.",
+        )

@@ -10,6 +10,7 @@ from nnrun.errors import refusal
 from nnrun.heads.forecast import ForecastHead
 from nnrun.inputs import Inputs
 from nnrun.preprocess.forecasting import flags_for, part_of, table_for
+from nnrun.preprocess.prepared import Part
 from nnrun.preprocess.preprocessor import Preprocessor
 from nnrun.tables.raw import RawTable
 
@@ -18,21 +19,21 @@ Standardised = Callable[[Inputs], np.ndarray]
 
 def next_steps(
     preprocessor: Preprocessor, predict: Standardised, examples: Examples
-) -> tuple[RawTable, np.ndarray, Flags]:
+) -> tuple[RawTable, Inputs, np.ndarray, Flags]:
     window, head = preprocessor.window, preprocessor.head
     assert window and isinstance(head, ForecastHead)
     history = window.history(examples)
     ends = history.panel.newest
     origins = history.origins(ends, np.zeros(len(history.panel)))
     where = np.nonzero(np.ones((len(ends), window.horizon)))
-    predicted = head.by_step(origins, predict(history.inputs(ends)))
-    return table_for(history, ends, where), predicted, flags_for(history, ends, where)
+    predicted = head.by_step(origins, predict(inputs := history.inputs(ends)))
+    return table_for(history, ends, where), inputs, predicted, flags_for(history, ends, where)
 
 
 def later_steps(
     preprocessor: Preprocessor, predict: Standardised, examples: Examples
-) -> tuple[np.ndarray, np.ndarray]:
-    """The truth and the forecasts, from rolling origins."""
+) -> tuple[Part, np.ndarray]:
+    """The rows and their forecasts, from rolling origins."""
     window, head = preprocessor.window, preprocessor.head
     assert window and isinstance(head, ForecastHead)
     history = window.history(examples)
@@ -43,4 +44,4 @@ def later_steps(
         (last,) = window.step.written(np.array([window.last_fitted]))
         message = f"The model has learnt from rows up to {last}. Give later ones, with their past."
         raise refusal(examples.table.source, message)
-    return part.truth, head.by_step(part.origins.rows, predict(part.inputs))
+    return part, head.by_step(part.origins.rows, predict(part.inputs))

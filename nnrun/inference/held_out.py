@@ -46,6 +46,13 @@ def stored_answers(run: RunFolder, head: Head) -> tuple[np.ndarray, np.ndarray]:
         raise damaged(run.path, f"{folder.PREDICTIONS} cannot be read") from error
 
 
+def out_of_fold_answers(run: RunFolder) -> np.ndarray:
+    try:
+        return np.load(run.path / folder.OUT_OF_FOLD, allow_pickle=False)
+    except (OSError, ValueError, EOFError) as error:
+        raise damaged(run.path, f"{folder.OUT_OF_FOLD} cannot be read") from error
+
+
 def save_row_scores(run: RunFolder, prepared: Prepared, predicted: dict[str, np.ndarray]) -> None:
     """All that a paired test needs, so that runs can be compared without their data."""
     arrays: dict[str, Any] = {}

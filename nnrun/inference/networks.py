@@ -147,13 +147,11 @@ def load_into(engine: Engine, run: RunFolder, allow_code: bool) -> None:
         raise (not_allowed(path, files) if code else refusal(path, str(needed))) from needed
 
 
-def open_predictor(
-    run: RunFolder, engine: Engine, threshold: float | None = None, allow_code: bool = False
-) -> Predictor:
+def open_predictor(run: RunFolder, engine: Engine, allow_code: bool = False) -> Predictor:
     """The engine is started only if there is no sound ONNX copy."""
     preprocessor = load_preprocessor(run)
     forward = _open_network(run, preprocessor, engine, allow_code)
-    return Predictor(preprocessor, forward, run.record.values_per_row).with_threshold(threshold)
+    return Predictor(preprocessor, forward, run.record.values_per_row)
 
 
 def _open_network(

@@ -1,7 +1,7 @@
 """Raw rows to labelled predictions: for test scoring, the commands, the server and the API."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -16,10 +16,12 @@ from nnrun.inputs import Inputs
 from nnrun.limits import rows_per_batch
 from nnrun.preprocess.preprocessor import Preprocessor
 from nnrun.tables.columns import parse_categories
-from nnrun.tables.raw import RawTable
+from nnrun.tables.raw import RawTable, named_columns
 
 # The network: float32 inputs to outputs.
 Forward = Callable[[Inputs], np.ndarray]
+# Further columns of a dump, from inputs and a row of predictions for each.
+Extra = Callable[[Inputs, np.ndarray], dict[str, np.ndarray]]
 
 NO_ANSWER = "no_answer"  # the flag of a row for which the network gives NaN or infinity
 
@@ -31,6 +33,7 @@ class Predictions:
     """A probability for each class, or each target in its own units."""
     truth: np.ndarray | None
     flags: Flags
+    extras: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,9 @@ class Predictor:
     preprocessor: Preprocessor
     forward: Forward
     values_per_row: int
+    extras: Sequence[Extra] = ()
+    keep: Sequence[str] = ()
+    """Columns of the input that its dumps repeat."""
 
     def with_threshold(self, threshold: float | None) -> Predictor:
         if threshold is None:
@@ -55,8 +61,11 @@ class Predictor:
     def predict(self, examples: Examples) -> Iterator[Predictions]:
         head = self.preprocessor.head
         if self.preprocessor.window:
-            table, predicted, flags = next_steps(self.preprocessor, self.predict_encoded, examples)
-            yield Predictions(table, predicted, None, flags)
+            table, inputs, predicted, flags = next_steps(
+                self.preprocessor, self.predict_encoded, examples
+            )
+            extras = self._extras(inputs, predicted.reshape(inputs.rows, -1))
+            yield Predictions(table, predicted, None, flags, extras)
             return
         # A narrow file can be wide once its categories are one-hot, or its classes many.
         step = rows_per_batch(self.preprocessor.width + 8 * len(head.predicted_columns))
@@ -69,7 +78,10 @@ class Predictor:
             predicted = self.predict_encoded(inputs)
             if not np.isfinite(predicted).all():
                 flags[NO_ANSWER] = ~np.isfinite(predicted).all(axis=1)
-            yield Predictions(batch.table, predicted, truth, flags)
+            yield Predictions(batch.table, predicted, truth, flags, self._extras(inputs, predicted))
+
+    def _extras(self, inputs: Inputs, predicted: np.ndarray) -> dict[str, np.ndarray]:
+        return {k: v for extra in self.extras for k, v in extra(inputs, predicted).items()}
 
 
 def _truth(head: Head, table: RawTable) -> np.ndarray:
@@ -83,23 +95,27 @@ def _truth(head: Head, table: RawTable) -> np.ndarray:
         return head.truth(replace(table, options=options))
 
 
-def dump(preprocessor: Preprocessor, predictions: Predictions) -> pa.Table:
+def dump(
+    preprocessor: Preprocessor, predictions: Predictions, keep: Sequence[str] = ()
+) -> pa.Table:
     """The columns of every prediction dump."""
     table = predictions.table
     answers = preprocessor.head.dump(predictions.predicted, predictions.truth, table)
+    answers |= {name: pa.array(each) for name, each in predictions.extras.items()}
     if (is_void := predictions.flags.get(NO_ANSWER)) is not None:
         given = preprocessor.head.dump(predictions.predicted[:0], None, table.head(0))
+        given |= predictions.extras
         answers |= {name: pc.if_else(is_void, None, answers[name]) for name in given}
     answers["flags"] = _flag_column(predictions.flags, len(table))
     if preprocessor.window:
         return pa.table({name: table.column(name) for name in table.names} | answers)
     files = [name for name, kind in preprocessor.media.items() if kind == "image"]
     files += ["file"] if preprocessor.image and not preprocessor.ids else []
-    ids = {
-        f"id_{name}" if name in answers or name == "row" else name: table.text(name)
-        for name in [*preprocessor.ids, *files]
-        if table.find(name)
-    }
+    cells = {name: table.text(name) for name in [*preprocessor.ids, *files] if table.find(name)}
+    for name in named_columns(table, keep):
+        is_typed = pa.types.is_primitive((column := table.column(name)).type)
+        cells[name] = column if is_typed else table.text(name)
+    ids = {f"id_{n}" if n in answers or n == "row" else n: each for n, each in cells.items()}
     return pa.table({"row": table.rows, **ids, **answers})
 
 

@@ -104,6 +104,7 @@ def record_examples(
     source: str,
     photos: Photos,
     reading: ReadOptions | None = None,
+    keeps_all: bool = False,
 ) -> Examples:
     """Rows of values by name. A name that a row lacks is taken as a slip, not as a missing cell."""
     if preprocessor.arrays:
@@ -132,9 +133,7 @@ def record_examples(
             advice = f'Is "{near[0]}" meant?' if near else "Add it, with no value if it is missing."
             problems.append(Problem(place, f'There is no "{name}". {advice}', column=name))
         problems.raise_any()
-        kept.append(
-            {str(name): value for name, value in record.items() if folded(str(name)) in used}
-        )
+        kept.append({str(k): v for k, v in record.items() if keeps_all or folded(str(k)) in used})
     return Examples(from_records(kept, source, reading or preprocessor.reading), photos=photos)
 
 
@@ -184,10 +183,12 @@ def as_uploads(rows: Any) -> list[Upload]:
     return uploads
 
 
-def given_examples(preprocessor: Preprocessor, rows: Any, source: str, photos: Photos) -> Examples:
+def given_examples(
+    preprocessor: Preprocessor, rows: Any, source: str, photos: Photos, keeps_all: bool = False
+) -> Examples:
     """Rows as Python or JSON has them: values by name, or arrays, which may have names too."""
     if not preprocessor.arrays:
-        return record_examples(preprocessor, rows, source, photos)
+        return record_examples(preprocessor, rows, source, photos, keeps_all=keeps_all)
     names = [*preprocessor.shapes]
     if not isinstance(rows, Mapping):
         by_row = isinstance(rows, Sequence) and all(isinstance(row, Mapping) for row in rows)

@@ -16,6 +16,8 @@ from nnrun.preprocess.choose_columns import Columns
 from nnrun.preprocess.origin import Origin
 from nnrun.preprocess.preprocessor import Preprocessor
 from nnrun.scoring.extrapolation import Sample
+from nnrun.scoring.forecasts import is_scored
+from nnrun.scoring.uncertainty import BLOCKS, blocks
 from nnrun.wording import Note
 
 
@@ -32,6 +34,13 @@ class Origins:
     def windows(self) -> Windows:
         return self.history.windows(self.ends)
 
+    def blocks(self) -> np.ndarray:
+        """For each scored step. Forecasts that overlap share errors, so none is very short."""
+        at, ahead = np.nonzero(is_scored(self.rows))
+        steps = self.history.panel.steps[self.ends][at] + ahead
+        count = 2 * (np.ptp(steps) + 1) // self.history.encoder.horizon
+        return blocks(steps, int(np.clip(count, 1, BLOCKS)))
+
     def sample(self) -> Sample:
         return Sample.of(self.windows, self.rows, self.history.panel.steps[self.ends])
 
@@ -45,6 +54,14 @@ class Part:
     weights: np.ndarray | None
     origins: Origins | None = None
     """Of a forecast. `inputs` and `weights` have a row for each, and the rest for each step."""
+
+    def by_input(self, values: np.ndarray) -> np.ndarray:
+        """Numbers like `truth`, with a row for each of the inputs. NaN for a step not scored."""
+        if not self.origins:
+            return values
+        wide = np.full((is_there := is_scored(self.origins.rows)).shape, np.nan)
+        wide[is_there] = values[:, 0]
+        return wide
 
     def take(self, rows: np.ndarray) -> Part:
         flags = {flag: has[rows] for flag, has in self.flags.items() if has[rows].any()}

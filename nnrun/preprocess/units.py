@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nnrun.preprocess.prepared import Prepared
-from nnrun.scoring.forecasts import is_scored
-from nnrun.scoring.uncertainty import BLOCKS, blocks
+from nnrun.scoring.uncertainty import blocks
 from nnrun.tables.columns import parse_categories
 
 
@@ -23,11 +22,7 @@ def units_of(prepared: Prepared, part: str) -> Units | None:
     split, table = prepared.config.split, prepared.parts[part].examples.table
     splitter, rows = prepared.splitter, getattr(prepared.split, part)
     if origins := prepared.parts[part].origins:
-        at, ahead = np.nonzero(is_scored(origins.rows))
-        steps = origins.history.panel.steps[origins.ends][at] + ahead
-        # Forecasts that overlap share their errors, so a block is half a horizon or more.
-        count = int(np.clip(2 * (np.ptp(steps) + 1) // origins.history.encoder.horizon, 1, BLOCKS))
-        return Units(blocks(steps, count), "consecutive block", are_blocks=True)
+        return Units(origins.blocks(), "consecutive block", are_blocks=True)
     if split.group and (name := table.find(split.group)):
         groups = splitter.groups[rows] if len(rows) and splitter.groups is not None else None
         codes = parse_categories(table, name).codes if groups is None else groups

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from nnrun.files import write_text
 from nnrun.runs.folder import ANALYSIS
+from nnrun.scoring.segments import Segment
 
 Outcome = Literal["better", "worse", "unclear"]
 Pattern = Literal[
@@ -85,6 +86,19 @@ class Importance(BaseModel):
     """How much worse the metric gets when a column is shuffled, largest first."""
 
 
+class Coverage(BaseModel):
+    """The share of the test rows that lie in their intervals."""
+
+    level: float
+    covered: float
+
+
+class WeakSegments(BaseModel):
+    metric: str
+    overall: float
+    worst: list[Segment]
+
+
 class Plot(BaseModel):
     name: str = Field(pattern=r"^\w+$")
     """Its file's stem, so a stored one may not lead out of the folder."""
@@ -114,6 +128,8 @@ class Analysis(BaseModel):
     classes: list[ClassScores] = []
     threshold: Threshold | None = None
     importance: Importance | None = None
+    coverage: Coverage | None = None
+    weak_segments: WeakSegments | None = None
     mistakes: list[Mistake] = []
     plots: list[Plot] = []
 

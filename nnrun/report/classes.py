@@ -6,10 +6,8 @@ import numpy as np
 
 from nnrun.report.analysis import ClassScores, Threshold
 from nnrun.report.evidence import Scored
+from nnrun.scoring.costs import THRESHOLDS, reaching
 from nnrun.scoring.labels import halves
-
-# Short enough to type, and finer at the ends, where a rare class needs it.
-THRESHOLDS = np.concatenate([np.arange(1, 10), np.arange(10, 991, 10), np.arange(991, 1000)]) / 1000
 
 
 def class_scores(scored: Scored, labels: list[str]) -> list[ClassScores]:
@@ -49,12 +47,11 @@ def scores_by_threshold(
 ) -> dict[str, np.ndarray]:
     """As `predict --threshold` decides: the second class from that probability up."""
     given, truth = scored.predicted[:, 1], scored.truth
-
-    def reaching(among: np.ndarray) -> np.ndarray:
-        return len(among) - np.searchsorted(np.sort(among), thresholds.astype(given.dtype))
-
-    hits, claimed, rows = reaching(given[truth == 1]), reaching(given), np.sum(truth == 1)
-    rejected = np.sum(truth == 0) - reaching(given[truth == 0])
+    hits, claimed = reaching(given[truth == 1], thresholds), reaching(given, thresholds)
+    rows, rejected = (
+        np.sum(truth == 1),
+        np.sum(truth == 0) - reaching(given[truth == 0], thresholds),
+    )
     return {
         "precision": hits / np.maximum(claimed, 1),
         "recall": hits / max(rows, 1),

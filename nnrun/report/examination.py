@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from nnrun.inference.guides import Guides
 from nnrun.inference.predictor import Forward, Predictor
 from nnrun.preprocess.prepared import Prepared
 from nnrun.preprocess.units import Units, units_of
@@ -17,7 +18,9 @@ from nnrun.report.mistakes import worst_mistakes
 from nnrun.report.plots import images
 from nnrun.report.plots.columns import feature_plots, importance_plot
 from nnrun.report.plots.regions import regions_plot
+from nnrun.report.plots.times import time_plots
 from nnrun.report.rows import encode_points, judged_part, last_value, sample_of
+from nnrun.report.trust import coverage, weak_segments
 from nnrun.report.verdict import judge
 from nnrun.runs.folder import RunFolder
 from nnrun.scoring.baselines import Baseline, out_of_fold
@@ -78,6 +81,7 @@ def analyse_run(
     prepared: Prepared,
     groundwork: Groundwork,
     predicted: dict[str, np.ndarray],
+    guides: Guides,
     forward: Forward,
 ) -> Analysis:
     head, record, probe = prepared.preprocessor.head, run.record, groundwork.probe
@@ -92,8 +96,12 @@ def analyse_run(
     if name := _pictures(prepared):
         pictures = prepared.rows_of(scored.part).inputs[name]
         analysis.plots += images.mistakes_plots(scored, pictures, head)
-    if origins := prepared.rows_of(scored.part).origins:
-        analysis.plots += forecast_plots(origins, scored, baselines)
+    if prepared.config.forecast:
+        analysis.plots += forecast_plots(prepared.rows_of(scored.part), scored, baselines)
+    else:
+        analysis.plots[1:1] = time_plots(prepared, scored)
+        analysis.weak_segments = weak_segments(prepared, scored, groundwork.units)
+    analysis.coverage = coverage(prepared, scored, guides)
     analysis.mistakes = worst_mistakes(prepared, scored)
 
     # These come last, since the network may still be on its way to ONNX.

@@ -96,6 +96,12 @@ def legend(axes: Axes, handles: Sequence[Artist] | None = None, **options: Any) 
     axes.legend(shown, names, **settings)
 
 
+def legend_above(axes: Axes) -> None:
+    """Beside the title, where it can cover nothing."""
+    place: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0.3}
+    legend(axes, ncols=3, frameon=False, columnspacing=1, handlelength=1.2, **place)
+
+
 def _tick_room(canvas: FigureCanvasAgg, axis: Axis, is_lengthwise: bool) -> float:
     """The inches that an axis's tick labels take across it."""
     texts = axis.get_major_formatter().format_ticks(list(axis.get_majorticklocs()))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from nnrun.heads.forecast import ForecastHead
-from nnrun.preprocess.prepared import Origins, Prepared
+from nnrun.preprocess.prepared import Origins, Part, Prepared
 from nnrun.report import figures, lettering
 from nnrun.report.analysis import Plot
 from nnrun.report.evidence import Scored
@@ -38,10 +38,11 @@ def forecast_baselines(prepared: Prepared, part: str) -> list[Baseline]:
     ]
 
 
-def forecast_plots(origins: Origins, scored: Scored, baselines: list[Baseline]) -> list[Plot]:
+def forecast_plots(part: Part, scored: Scored, baselines: list[Baseline]) -> list[Plot]:
+    origins = part.origins
+    assert origins
     is_scored = forecasts.is_scored(origins.rows)
-    predicted = np.full(is_scored.shape, np.nan)
-    predicted[is_scored] = scored.predicted[:, 0]
+    predicted = part.by_input(scored.predicted)
     errors = np.nanmean(np.abs(predicted - origins.rows[:, :-3]), axis=1) / origins.rows[:, -1]
     ranked = np.argsort(errors)
     shares = {"A good": 0.1, "A usual": 0.5, "A poor": 0.9}

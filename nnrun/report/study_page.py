@@ -5,6 +5,7 @@ from pathlib import Path
 from nnrun.report import study_plots
 from nnrun.report.analysis import Plot
 from nnrun.report.page import first_predictions
+from nnrun.report.plots import finished
 from nnrun.report.rendering import write_page
 from nnrun.runs import folder, studies
 from nnrun.runs.studies import StudyFolder
@@ -29,11 +30,13 @@ def write_study_page(study: StudyFolder) -> Path:
 def _plots(study: StudyFolder) -> list[Plot]:
     record = study.record
     if record.standings:
-        study_plots.plot_settings(record, path := study.path / studies.SETTINGS_PLOT)
-        caption = f"Validation {record.metric} against each setting, with a dot for each trial."
-    elif record.fold_scores:
-        study_plots.plot_folds(record, path := study.path / studies.FOLDS_PLOT)
-        caption = f"The {record.metric} of each fold, on the rows that it left out."
-    else:
+        keys = record.keys[: study_plots.MOST_PANELS] or ["seed"]
+        return [  # one by one, so that a phone can show each at full size
+            finished(study_plots.settings_figure(record, [key]), f"settings_{at}", "training", "")
+            for at, key in enumerate(keys, 1)
+        ]
+    if not record.fold_scores:
         return []
+    study_plots.plot_folds(record, path := study.path / studies.FOLDS_PLOT)
+    caption = f"The {record.metric} of each fold, on the rows that it left out."
     return [Plot(name=path.stem, section="training", caption=caption, png=path.read_bytes())]

@@ -1,12 +1,15 @@
 """Plots of many runs: score against each setting, scores by fold, and overlaid learning curves."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
@@ -15,8 +18,9 @@ from nnrun.report.figures import BLUE, GREY, ORANGE, PALETTE
 from nnrun.runs.studies import StudyRecord, setting_text
 
 _PANELS_IN_A_ROW = 3
-_MOST_PANELS = 12
-_MOST_CATEGORIES = 12
+MOST_PANELS = 12
+_MOST_TICKS = 7
+_MOST_CATEGORIES, _LINE = 12, 44
 # Positive values that span this factor go on a logarithmic axis.
 _LOG_SPAN = 30
 
@@ -25,7 +29,11 @@ History = Mapping[str, Sequence[float]]
 
 def plot_settings(record: StudyRecord, path: Path) -> None:
     """A panel for each swept key, with a dot for each trial. Without keys, one for the seeds."""
-    metric, keys = record.metric, record.keys[:_MOST_PANELS] or ["seed"]
+    figures.save(settings_figure(record, record.keys[:MOST_PANELS] or ["seed"]), path)
+
+
+def settings_figure(record: StudyRecord, keys: Sequence[str]) -> Figure:
+    metric = record.metric
     trials = [trial for trial in record.trials if metric in trial.metrics.get("validation", {})]
     scores = [trial.metrics["validation"][metric] for trial in trials]
     means = [standing.validation[metric].mean for standing in record.standings]
@@ -34,13 +42,14 @@ def plot_settings(record: StudyRecord, path: Path) -> None:
     for key, axes in zip(keys, panels, strict=False):
         values = [({"seed": trial.seed} | trial.settings).get(key) for trial in trials]
         ranked = [standing.settings.get(key) for standing in record.standings if record.keys]
-        score_name = lettering.label(f"validation {metric}")
-        figures.describe(axes, lettering.label(key, 36), y=score_name)
+        figures.describe(
+            axes, x=lettering.label(key, 36), y=lettering.label(f"validation {metric}")
+        )
         _against_setting(axes, values, scores, ranked, means)
     for axes in panels[len(keys) :]:
         axes.remove()
-    figures.legend(panels[0], loc="best")
-    figures.save(figure, path)
+    figures.legend_above(panels[0])
+    return figure
 
 
 def _against_setting(
@@ -50,7 +59,10 @@ def _against_setting(
     is_numeric = all(type(value) in (int, float) for value in values)
     if is_numeric:
         positions, ranked_at = values, ranked
-        if _spans_magnitudes(values):
+        if len(tried := sorted({*values})) <= _MOST_TICKS:  # a grid: a tick for each value
+            positions, ranked_at = ([*map(tried.index, each)] for each in (values, ranked))
+            _name_ticks(axes, [f"{each:.3g}" if each % 1 else f"{each:.0f}" for each in tried])
+        elif _spans_magnitudes(values):
             figures.use_log_scale(axes, "x")
         elif all(isinstance(value, int) for value in values):
             axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
@@ -84,11 +96,22 @@ def _category(value: Any) -> str:
 
 
 def _name_ticks(axes: Axes, names: list[str]) -> None:
-    is_turned = len(names) * max(map(len, names)) > 44
-    labels = lettering.labels(names, 18 if is_turned else 44 // len(names))
+    """What all names share at either end tells none of them apart."""
+    if len(names) * max(map(len, names)) > _LINE and names[1:]:
+        words = [re.findall(r"[\w.]+|.", name) for name in names]
+        start, end = (_count_shared([each[::way] for each in words]) for way in (1, -1))
+        names = [
+            "".join(w[start : len(w) - end]).strip() or n for w, n in zip(words, names, strict=True)
+        ]
+    is_turned = len(names) * max(map(len, names)) > _LINE
+    labels = lettering.labels(names, 18 if is_turned else _LINE // len(names))
     step = math.ceil(len(names) / _MOST_CATEGORIES)
     axes.set_xticks(range(0, len(names), step), labels[::step], rotation=90 if is_turned else 0)
     axes.set_xlim(-0.5, len(names) - 0.5)
+
+
+def _count_shared(lists: list[list[str]]) -> int:
+    return len([*takewhile(lambda words: len({*words}) == 1, zip(*lists, strict=False))])
 
 
 def _spans_magnitudes(values: Sequence[float]) -> bool:

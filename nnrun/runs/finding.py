@@ -3,11 +3,13 @@
 import os
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from itertools import takewhile
 from pathlib import Path
 
 from nnrun.errors import InputError, refusal, suggest
 from nnrun.runs import OUTPUTS
 from nnrun.runs.folder import CONFIG, MODEL, RECORD, RunFolder
+from nnrun.runs.studies import StudyFolder, is_study, studies_in
 
 _DEEPEST = 4
 # Folders are named in local time, and time zones show up to three dates at one moment. Only the
@@ -26,8 +28,13 @@ def runs_below(folder: Path, depth: int = _DEEPEST) -> Iterator[RunFolder]:
 
 
 def find_run(reference: str | Path, out: Path = OUTPUTS, unfinished: bool = False) -> RunFolder:
-    """A run folder, or a config's newest complete run. `unfinished` prefers one that is not."""
+    """A run folder, a study's model, or a config's newest complete run or study.
+
+    `unfinished` prefers a run that is not complete.
+    """
     path = Path(reference)
+    if is_study(path):
+        return _model_of(StudyFolder(path))
     if any((path / name).is_file() for name in (RECORD, MODEL, CONFIG)):
         return RunFolder(path)
     name = path.stem if path.suffix in (".yaml", ".yml") else str(path)
@@ -41,8 +48,21 @@ def find_run(reference: str | Path, out: Path = OUTPUTS, unfinished: bool = Fals
     runs.sort(key=lambda run: (_start(run) if _day(run) in last_days else "", run.path.name))
     runs.reverse()
     wanted = ("running", "interrupted", "failed") if unfinished else ("complete",)
-    fitting = (run for run in runs if run.record.status in wanted)
-    return next(fitting, runs[0])
+    studies = [] if unfinished else [s for s in studies_in(runs[0].path.parent) if s.record.model]
+    study = max(studies, key=lambda each: each.record.created, default=None)
+    last_trial = None
+    for run in takewhile(lambda run: not study or _start(run) > study.record.created, runs):
+        if run.record.status in wanted:
+            if unfinished or not run.record.trial:
+                return run
+            last_trial = last_trial or run  # of a study that has not ended
+    return _model_of(study) if study else last_trial or runs[0]
+
+
+def _model_of(study: StudyFolder) -> RunFolder:
+    if not study.record.model:
+        raise refusal(study.path, "This study has no model, as its trials failed. Run it again.")
+    return study.run(study.record.model)
 
 
 def _day(run: RunFolder) -> str:

@@ -3,7 +3,7 @@
 import json
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel
 
@@ -136,14 +136,18 @@ def is_study(path: Path) -> bool:
     return (path / STUDY).is_file()
 
 
+def studies_in(folder: Path) -> list[StudyFolder]:
+    files = (file for kind in get_args(Kind) for file in folder.glob(f"{kind}-*/{STUDY}"))
+    return [StudyFolder(file.parent) for file in files]
+
+
 def find_study(reference: str | Path, out: Path = OUTPUTS) -> StudyFolder | None:
     """A study's folder, or the newest study of a config's name, if there is one."""
     path = Path(reference)
     if is_study(path):
         return StudyFolder(path)
     name = path.stem if path.suffix in (".yaml", ".yml") else str(path)
-    studies = (StudyFolder(file.parent) for file in (out / name).glob(f"*/{STUDY}"))
-    return max(studies, key=lambda study: study.record.created, default=None)
+    return max(studies_in(out / name), key=lambda study: study.record.created, default=None)
 
 
 def setting_text(value: Any) -> str:

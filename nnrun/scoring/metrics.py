@@ -84,6 +84,7 @@ SCORERS: dict[str, Scorer] = {
     "mae": lambda truth, given: float(np.abs(_errors(truth, given)).mean()),
     "mase": lambda truth, given: float(_scaled_errors(truth, given).mean()),
     "r2": _r2,
+    "rmsle": lambda truth, given: SCORERS["rmse"](np.log1p(truth.clip(0)), np.log1p(given.clip(0))),
     **{name: partial(_mean, by_row) for name, by_row in LABEL_SCORES.items()},
 }
 HIGHER_IS_BETTER = ("accuracy", "f1", "auc", "r2", "micro_f1", "macro_f1", "exact_match")

@@ -1,4 +1,4 @@
-"""`POST /predict` and `GET /health` for one predictor."""
+"""`POST /predict`, `POST /evaluate` and `GET /health` for one predictor."""
 
 import io
 import json
@@ -19,40 +19,63 @@ from nnrun.data.examples import Examples
 from nnrun.data.photos import Photos
 from nnrun.data.pixels import Upload
 from nnrun.errors import InputError, RunError, refusal
+from nnrun.inference import evaluation
+from nnrun.inference.options import Adviser, Options
 from nnrun.inference.predict import dumps
 from nnrun.inference.predictor import Predictor
 from nnrun.inference.sources import given_examples, photo_examples
 from nnrun.preprocess.preprocessor import Preprocessor
-from nnrun.server.openapi import predict_operation
+from nnrun.server.openapi import evaluate_operation, predict_operation
+from nnrun.server.query import EVALUATING, PREDICTING, options_in
 from nnrun.tables.writing import write_tables
 
 # Handing so little work to a thread would take longer than doing it.
 _INLINE_BYTES = 4096
 
 
-def create_app(predictor: Predictor, name: str) -> FastAPI:
+def create_app(adviser: Adviser, defaults: Options, name: str) -> FastAPI:
+    """A request's query may change the `defaults`."""
     # The interactive pages would load scripts from another host.
     app = FastAPI(title=f"nnrun: {name}", docs_url=None, redoc_url=None)
-    preprocessor = predictor.preprocessor
+    usual = adviser.predictor(defaults)
+    preprocessor = usual.preprocessor
 
     @app.get("/health")
     async def health() -> dict[str, str]:
         return {"status": "ok", "model": name}
 
-    @app.post("/predict", openapi_extra=predict_operation(preprocessor))
-    async def predict(request: Request) -> Response:
+    async def respond(
+        request: Request, work: Callable[[Examples | None], bytes], keeps_all: bool, is_light: bool
+    ) -> Response:
         try:
             body = await _bounded_body(request)
         except CancelledError:  # the server is stopping, and has waited long enough
             return Response(status_code=503)
         read: Callable[[], Examples | None]
         if request.headers.get("content-type", "").startswith("multipart/"):
-            read = partial(_form_examples, preprocessor, *await _form(request, body))
+            read = partial(_form_examples, preprocessor, *await _form(request, body), keeps_all)
         else:
-            read = partial(_json_examples, preprocessor, body, Photos())
-        if len(body) <= _INLINE_BYTES and not preprocessor.models:
-            return _answer(predictor, read)
-        return await run_in_threadpool(_answer, predictor, read)
+            read = partial(_json_examples, preprocessor, body, Photos(), keeps_all)
+
+        def answer() -> Response:
+            return Response(work(read()), media_type="application/json")
+
+        is_light &= len(body) <= _INLINE_BYTES and not preprocessor.models
+        return answer() if is_light else await run_in_threadpool(answer)
+
+    @app.post("/predict", openapi_extra=predict_operation(preprocessor))
+    async def predict(request: Request) -> Response:
+        options, _ = options_in(request.query_params, PREDICTING, defaults)
+        predictor = usual if options == defaults else adviser.predictor(options)
+        work = partial(_predictions, predictor)
+        return await respond(request, work, bool(options.keep), not options.explain)
+
+    @app.post("/evaluate", openapi_extra=evaluate_operation(preprocessor))
+    async def evaluate(request: Request) -> Response:
+        deciding = Options(defaults.threshold, defaults.cost)
+        options, by = options_in(request.query_params, EVALUATING, deciding)
+        work = partial(_scores, adviser.predictor(options), options, by)
+        return await respond(request, work, bool(by), is_light=False)
 
     @app.exception_handler(InputError)
     async def refuse(_: Request, error: InputError) -> Response:
@@ -114,7 +137,10 @@ async def _form(request: Request, body: bytes) -> tuple[dict[str, str], list[tup
 
 
 def _form_examples(
-    preprocessor: Preprocessor, fields: dict[str, str], files: list[tuple[str, Upload]]
+    preprocessor: Preprocessor,
+    fields: dict[str, str],
+    files: list[tuple[str, Upload]],
+    keeps_all: bool,
 ) -> Examples | None:
     """Lone photos; or `rows` that name the attached files; or the fields as one row."""
     names, uploads = [each.name or "upload" for _, each in files], [each for _, each in files]
@@ -134,14 +160,14 @@ def _form_examples(
             f'Two files go by "{twice}". Give each its own name, and list several rows in `rows`.',
         )
     if has_rows:
-        return _json_examples(preprocessor, fields["rows"], photos)
+        return _json_examples(preprocessor, fields["rows"], photos, keeps_all)
     return given_examples(
-        preprocessor, [fields | dict(zip(keys, cells, strict=True))], "body", photos
+        preprocessor, [fields | dict(zip(keys, cells, strict=True))], "body", photos, keeps_all
     )
 
 
 def _json_examples(
-    preprocessor: Preprocessor, body: bytes | str, photos: Photos
+    preprocessor: Preprocessor, body: bytes | str, photos: Photos, keeps_all: bool
 ) -> Examples | None:
     try:
         rows = json.loads(body)
@@ -151,12 +177,22 @@ def _json_examples(
         raise refusal("body", "Send a JSON list of rows, also for one row: [{...}].")
     if len(rows) > limits.REQUEST_ROWS:
         raise _too_large(f"{limits.REQUEST_ROWS:,} rows")
-    return given_examples(preprocessor, rows, "body", photos) if rows else None
+    return given_examples(preprocessor, rows, "body", photos, keeps_all) if rows else None
 
 
-def _answer(predictor: Predictor, read: Callable[[], Examples | None]) -> Response:
+def _predictions(predictor: Predictor, examples: Examples | None) -> bytes:
     lines = io.BytesIO()
-    if examples := read():
+    if examples:
         write_tables(dumps(predictor, [examples]), lines, ".jsonl")
-    content = b"[" + lines.getvalue().rstrip().replace(b"\n", b",\n") + b"]"
-    return Response(content, media_type="application/json")
+    return b"[" + lines.getvalue().rstrip().replace(b"\n", b",\n") + b"]"
+
+
+def _scores(
+    predictor: Predictor, options: Options, by: list[str], examples: Examples | None
+) -> bytes:
+    if not examples:
+        raise refusal("body", "There are no rows. Send at least one.")
+    answers = evaluation.answer(predictor, [examples], by)
+    found = evaluation.evaluate(predictor.preprocessor, answers, by, options.costs)
+    result = {"rows": len(answers.truth), "scores": found.scores, "segments": found.segment_rows()}
+    return json.dumps(result).encode()

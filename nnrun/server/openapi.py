@@ -1,8 +1,10 @@
 """The request and response of `POST /predict`, in terms of one model's own columns."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from nnrun.preprocess.preprocessor import Preprocessor
+from nnrun.server.query import EVALUATING, PREDICTING
 
 Schema = dict[str, Any]
 
@@ -63,9 +65,25 @@ def _answer(preprocessor: Preprocessor) -> Schema:
     return {"type": "object", "properties": fields | {"flags": {"type": "string"}}}
 
 
+def _query(kinds: Mapping[str, type]) -> list[Schema]:
+    types = {float: "number", int: "integer"}
+    return [
+        {"name": name, "in": "query", "schema": {"type": types.get(kind, "string")}}
+        for name, kind in kinds.items()
+    ]
+
+
+def evaluate_operation(preprocessor: Preprocessor) -> Schema:
+    operation = predict_operation(preprocessor)
+    scores = {"description": "`rows`, `scores` and `segments`, for rows that have their target."}
+    responses = operation["responses"] | {"200": scores}
+    return operation | {"parameters": _query(EVALUATING), "responses": responses}
+
+
 def predict_operation(preprocessor: Preprocessor) -> Schema:
     answers = {"application/json": {"schema": _list_of(_answer(preprocessor))}}
     return {
+        "parameters": _query(PREDICTING),
         "requestBody": {"required": True, "content": _request(preprocessor)},
         "responses": {
             "200": {"description": "An answer for each row, in order.", "content": answers},

@@ -17,6 +17,7 @@ from nnrun.inference.held_out import read_predictions
 from nnrun.preprocess.prepared import Prepared
 from nnrun.report import study_plots
 from nnrun.report.rows import last_value
+from nnrun.report.study_page import write_study_page
 from nnrun.runs import studies
 from nnrun.runs.studies import StudyFolder, StudyRecord
 from nnrun.studies import ranking
@@ -85,6 +86,7 @@ def crossval(
     record.verdict += [note.message for note in whole.notes]
     write_trials(record, study.path / studies.TRIALS)
     study.save(record)
+    write_study_page(study)
     return study
 
 

@@ -44,6 +44,7 @@ def share_a_loss(all_settings: Iterable[Mapping[str, Any]]) -> bool:
             settings["fit"].get("loss"),
             settings["fit"].get("sample_weight"),
             settings["preprocess"].get("scale_target"),
+            settings["preprocess"].get("transform_target"),
             _penalised(settings.get("model", {}).get("layers", [])),
         ]
         for settings in all_settings

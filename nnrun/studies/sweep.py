@@ -11,6 +11,7 @@ from nnrun.engine.client import Engine
 from nnrun.errors import InputError
 from nnrun.files import replacing, write_text
 from nnrun.report import study_plots
+from nnrun.report.study_page import write_study_page
 from nnrun.runs import studies
 from nnrun.runs.studies import Standing, StudyFolder, StudyRecord
 from nnrun.studies import ranking
@@ -115,6 +116,7 @@ def _write_up(study: StudyFolder, design: Design, metric: str, groups: list[list
         record.verdict = [f"No trial has a validation {metric}. Rank on another with --metric."]
     write_trials(record, study.path / studies.TRIALS)
     study.save(record)
+    write_study_page(study)
 
 
 def _standing(study: StudyFolder, group: list[Outcome], metric: str) -> Standing:

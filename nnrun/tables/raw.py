@@ -138,6 +138,12 @@ class RawTable:
         return groups
 
 
+def named_columns(table: RawTable, given: Iterable[str]) -> list[str]:
+    """Each is a column's name, or several with commas between them."""
+    names = (name for text in given for name in ([text] if table.find(text) else text.split(",")))
+    return [*dict.fromkeys(table.require(name.strip() for name in names))]
+
+
 def sample_positions(count: int, size: int) -> np.ndarray:
     """Sorted positions of a fixed random sample. Even steps could fall in with a cycle."""
     return np.sort(np.random.default_rng(0).choice(count, min(size, count), replace=False))

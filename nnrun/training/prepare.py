@@ -88,6 +88,9 @@ def _prepare(
     config, dataset, task = _with_task(config, dataset, output)
     if earlier.data:
         dataset = replace(dataset, class_order=(*earlier.data.classes,))
+    if config.preprocess.transform_target and task != "regression":
+        message = f"This is for a number, and the task is {task}. Remove it, or set `dataset.task`."
+        raise refusal(config.place("preprocess.transform_target"), message)
     target = HEADS[task].read(config, dataset)
     if not target.is_known.any():
         message = "The target is empty in every row. Choose another column."

@@ -2,11 +2,10 @@
 
 from contextlib import suppress
 
-import numpy as np
-
 from nnrun.engine.client import Engine
 from nnrun.errors import InputError, RunError
-from nnrun.inference.held_out import stored_answers
+from nnrun.inference.guides import Guides
+from nnrun.inference.held_out import out_of_fold_answers, stored_answers
 from nnrun.inference.networks import load_preprocessor, open_predictor
 from nnrun.report.analysis import Analysis
 from nnrun.report.evidence import Scored
@@ -15,7 +14,7 @@ from nnrun.report.page import publish
 from nnrun.report.plots.history import history_plot
 from nnrun.report.verdict import judge, terminal_lines
 from nnrun.runs import folder
-from nnrun.runs.folder import RunFolder, damaged
+from nnrun.runs.folder import RunFolder
 from nnrun.training.observer import SILENT, Observer
 from nnrun.training.reload import prepare_again, reload_experiment
 from nnrun.training.reporter import Reporter
@@ -38,11 +37,12 @@ def report_again(
         if name != "train" or len(prepared.parts) == 1
     }
     if prepared.is_out_of_fold:
-        try:
-            predicted["validation"] = np.load(run.path / folder.OUT_OF_FOLD, allow_pickle=False)
-        except (OSError, ValueError, EOFError) as error:
-            raise damaged(run.path, f"{folder.OUT_OF_FOLD} cannot be read") from error
-    return reporter.write(run, predicted, predictor.forward)
+        predicted["validation"] = out_of_fold_answers(run)
+    guides = Guides.of(prepared, predicted.get("validation"))
+    if folder.GUIDES not in run.record.checksums:
+        guides.save(run)
+        run.update(checksums=run.record.checksums | {folder.GUIDES: run.checksum(folder.GUIDES)})
+    return reporter.write(run, predicted, guides, predictor.forward)
 
 
 def _from_the_folder(run: RunFolder, observer: Observer) -> list[str]:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 if TYPE_CHECKING:
+    from nnrun.inference.guides import Guides
     from nnrun.inference.predictor import Forward
     from nnrun.preprocess.prepared import Prepared
     from nnrun.report.examination import Groundwork
@@ -64,7 +65,7 @@ class Reporter:
         return lay_groundwork(self._prepared)
 
     def write(
-        self, run: RunFolder, predicted: dict[str, np.ndarray], forward: Forward
+        self, run: RunFolder, predicted: dict[str, np.ndarray], guides: Guides, forward: Forward
     ) -> list[str]:
         """Write the plots and the page, and return the verdict's lines."""
         groundwork = self._groundwork.result()
@@ -73,7 +74,7 @@ class Reporter:
         from nnrun.report.verdict import terminal_lines, warnings_of
 
         with np.errstate(all="ignore"):
-            analysis = analyse_run(run, self._prepared, groundwork, predicted, forward)
+            analysis = analyse_run(run, self._prepared, groundwork, predicted, guides, forward)
         publish(run, analysis)
         analysis.save(run.path)
         self.warnings = warnings_of(analysis)

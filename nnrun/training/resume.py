@@ -9,7 +9,7 @@ from nnrun.engine.client import Engine
 from nnrun.errors import refusal
 from nnrun.files import replacing
 from nnrun.runs import folder
-from nnrun.runs.folder import RunFolder, damaged
+from nnrun.runs.folder import RunFolder
 from nnrun.training.experiment import prober, set_up
 from nnrun.training.observer import SILENT, Observer
 from nnrun.training.reload import prepare_again, reload_experiment
@@ -67,8 +67,8 @@ def extend(
     is_cut, checkpoint = "max_steps" in run.record.settings["fit"], run.path / folder.CHECKPOINT
     if epochs <= done - is_cut:
         raise refusal("--epochs", f"This is the new total, and {done} are done. Give more.")
-    if not (checkpoint.is_file() or is_cut):
-        raise damaged(run.path, f"{folder.CHECKPOINT} is missing")
+    if not checkpoint.is_file():
+        observer.note("This run keeps no checkpoint, so its first epochs are trained again.")
     engine.start()
     config, dataset = reload_experiment(run, observer, options.allow_code)
     config = config.changed("fit", epochs=epochs, max_steps=None)

@@ -18,6 +18,7 @@ from nnrun.engine.client import Engine
 from nnrun.engine.jobs import EpochDone, Event, Fitted
 from nnrun.errors import RunError
 from nnrun.files import replacing, write_text
+from nnrun.inference.guides import Guides
 from nnrun.inference.held_out import save_row_scores
 from nnrun.inference.networks import keep_onnx_copy, sample_rows, save_sample
 from nnrun.inference.predictor import Predictions, dump
@@ -108,6 +109,9 @@ def finish(
         verdict = _keep(run, experiment.prepared, fitted, engine, options, reporter, observer)
         seconds = {"fit": fitted.seconds, "total": time.perf_counter() - options.started}
         run.update(status="complete", seconds={k: round(v, 3) for k, v in seconds.items()})
+        # A checkpoint is five times its model, and a default model is quickly trained again.
+        if fitted.stopped_early or "model" not in run.record.settings:
+            (run.path / folder.CHECKPOINT).unlink(missing_ok=True)
     except Pruned:
         run.mark_ended("pruned")
         return
@@ -188,12 +192,13 @@ def _keep(
     )
 
     save_row_scores(run, prepared, predicted)
+    (guides := Guides.of(prepared, predicted.get("validation"))).save(run)
 
     verdict, failures = [], []
     if reporter:
         try:
             verdict = reporter.write(
-                run, predicted, lambda inputs: network.result().forward(inputs)
+                run, predicted, guides, lambda inputs: network.result().forward(inputs)
             )
         except Exception as error:  # whatever went wrong, the trained model must not be lost
             message = f"The report failed ({error}). Try `nnrun report {run.path}`."
@@ -205,7 +210,7 @@ def _keep(
         failures.append(Note("onnx", message))
     for failure in failures:
         observer.note(failure.message)
-    kept = [folder.MODEL, *samples, *tuned]
+    kept = [folder.MODEL, folder.GUIDES, *samples, *tuned]
     checksums = run.record.checksums | {name: run.checksum(name) for name in kept} | onnx.checksums
     warnings = (reporter.warnings if reporter else []) + failures
     changes = {"onnx": onnx.state, "checksums": checksums, "warnings": warnings}

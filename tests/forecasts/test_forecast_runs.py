@@ -160,3 +160,14 @@ def test_the_example_needs_no_download(nnrun):
     nnrun("train sales.yaml --no-report --set fit.epochs=1")
     rows = nnrun("predict sales data/sales.csv").rows
     assert len(rows) == 4 * 14 and not any(row["flags"] for row in rows)
+
+
+def test_intervals_go_by_step_and_series(trained, sales):
+    run, inside = api.load(trained.run), []
+    for origin in sorted({*sales.date})[192:232:2]:
+        answers = run.predict(up_to(sales, origin), interval=0.8).merge(sales, on=["shop", "date"])
+        inside += answers.sold.between(answers.lower, answers.upper).tolist()
+    assert np.mean(inside) == pytest.approx(0.8, abs=0.12)
+    widths = (answers.upper - answers.lower).groupby(answers.shop).mean()
+    assert widths["east"] > 30 * widths["north"]
+    assert run.segments("step").value.tolist() == [*"1234567"]

@@ -35,12 +35,12 @@ def feature_plots(sample: Sample, targets: list[str]) -> list[Plot]:
             draw_points(axes, column.values, truth)
             figures.describe(axes, column_label(column), y=target_label(targets, 0))
         if column.kind == "date":
-            _mark_days(axes)
+            mark_days(axes)
         plots.append(finished(figure, f"feature_{rank}", "inputs", caption))
     return plots
 
 
-def _mark_days(axes: Axes) -> None:
+def mark_days(axes: Axes) -> None:
     """Well inside the ends, since dates are wide."""
     seconds = np.interp([0.15, 0.5, 0.85], [0, 1], axes.get_xlim()).astype(np.int64)
     axes.set_xticks(seconds, np.datetime_as_string(seconds.astype("datetime64[s]"), unit="D"))

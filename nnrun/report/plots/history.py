@@ -20,10 +20,10 @@ def history_plot(history: dict[str, list[float]], kept_epoch: int) -> Plot:
     figure, panels = figures.new_figure(len(names), size=(figures.SIZE[0], height))
     for name, axes in zip(names, panels, strict=True):
         _draw_curves(axes, history, name)
-        kept = f"kept epoch {kept_epoch:,}"
+        kept = f"kept: {kept_epoch:,}"
         axes.axvline(kept_epoch, color=figures.GREY, linestyle=":", linewidth=1.2, label=kept)
         figures.describe(axes, label(name), x="epoch" if axes is panels[-1] else "")
-    figures.legend(panels[0], loc="best")
+    figures.legend_above(panels[0])
     caption = (
         "Training figures are averages over an epoch; validation figures are taken at its end."
     )
