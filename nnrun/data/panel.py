@@ -75,11 +75,12 @@ class Panel:
     firsts: np.ndarray
     """The step of each series' first slot."""
     slots: np.ndarray
-    """Of each row, or -1 where it lies beyond the margins."""
+    """Of each row, or -1 where it lies beyond the margins or at a closed time."""
 
     @classmethod
     def of(cls, moments: Moments, step: Step, has_target: np.ndarray, margin: int) -> Self:
-        series, indices = moments.series, _indices(moments, step)
+        is_open = ~step.is_closed(moments.times)
+        series, indices, has_target = moments.series, _indices(moments, step), has_target & is_open
         count = series.max() + 1
         first, last, earliest = np.full((3, count), [[2**62], [-(2**62)], [2**62]])
         np.minimum.at(first, series[has_target], indices[has_target])
@@ -96,7 +97,7 @@ class Panel:
             )
         starts = np.r_[0, np.cumsum(last - first + 1 + 2 * margin)]
         slots = starts[series] + indices - (first - margin)[series]
-        is_inside = (slots >= starts[series]) & (slots < starts[series + 1])
+        is_inside = is_open & (slots >= starts[series]) & (slots < starts[series + 1])
         return cls(moments, margin, starts, first - margin, np.where(is_inside, slots, -1))
 
     def __len__(self) -> int:
@@ -149,6 +150,7 @@ def _indices(moments: Moments, step: Step) -> np.ndarray:
         )
     indices = step.indices(times)
     order = np.lexsort((indices, moments.series))
+    order = order[~step.is_closed(times)[order]]
     is_repeat = (np.diff(indices[order]) == 0) & (np.diff(moments.series[order]) == 0)
     is_third = is_repeat & np.r_[False, is_repeat[:-1]]
     is_repeat &= ~_clocks_go_back(times[order][1:], step) | is_third

@@ -10,7 +10,7 @@ from nnrun.data.clock import Clock
 from nnrun.data.examples import Examples
 from nnrun.data.panel import Moments, Panel
 from nnrun.data.steps import DAY, WEEK, Step
-from nnrun.encoders.base import Encoded, Encoder, Flags, Material
+from nnrun.encoders.base import Encoded, Encoder, Flags, Material, far_outside
 from nnrun.encoders.table import TableEncoder
 from nnrun.inputs import LARGEST_IN_A_WINDOW, Inputs, Windows
 from nnrun.runs.record import ColumnSummary
@@ -18,7 +18,7 @@ from nnrun.scoring.forecasts import by_origin
 from nnrun.tables.columns import ColumnType, parse_numbers
 
 OWN_CHANNELS = 3
-_WHOLE_PAST, _SMALLEST_SPREAD = 0.1, 0.01
+_WHOLE_PAST, _SMALLEST_SPREAD = 0.1, 1e-7
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,8 @@ class WindowEncoder(Encoder):
     """The inputs of `known` where a step has no row."""
     level: float
     spread: float
-    """These stand in where a series has no past, or a constant one."""
+    """These stand in where a series has no past, or no error to scale `mase` by."""
+    extremes: tuple[float, float]
     keys: list[str]
     last_fitted: int
     """The last step that was trained or validated on."""
@@ -83,7 +84,7 @@ class WindowEncoder(Encoder):
             ],
             "level": "The mean of the window's targets, since the series began.",
             "spread": f"The root of their variance plus {_WHOLE_PAST} times that of the whole "
-            f"past; where that is 0, {_SMALLEST_SPREAD} times |level|, or else {self.spread:g}.",
+            f"past; where that is 0, {_SMALLEST_SPREAD * self.spread:g}.",
         }
 
     @property
@@ -130,7 +131,7 @@ class History:
         errors = np.where(is_compared, np.abs(filled - filled[earlier]), 0)
         self._sums = [*map(panel.running_sums, (filled, filled**2, errors, is_compared))]
 
-        past, _ = self._laid_out(encoder.past, examples, None)
+        past, self._past_flags = self._laid_out(encoder.past, examples, None)
         known, self._known_flags = self._laid_out(encoder.known, examples, encoder.usual)
         later = np.minimum(slots + encoder.horizon, len(panel) - 1)
         own = np.column_stack([filled, -self._base, ~is_there])
@@ -141,7 +142,11 @@ class History:
         ahead = ends[:, None] + np.arange(1, self.encoder.horizon + 1)
         center, spread = self._scaling(ends)
         errors, count = (each[ends] for each in self._sums[2:])
-        scale = np.where(errors > 0, errors / np.maximum(count, 1), spread)
+        scale = np.where(
+            errors > 0,
+            errors / np.maximum(count, 1),
+            np.maximum(spread, self.encoder.spread * self.is_constant(ends)),
+        )
         given = (self.targets if targets is None else targets)[ahead]
         return by_origin(given, center + self._base[ends], spread, scale)
 
@@ -158,12 +163,25 @@ class History:
         panel, encoder = self.panel, self.encoder
         ahead = ends[:, None] + np.arange(1, encoder.horizon + 1)
         is_new = ~np.isin(panel.moments.keys, encoder.keys)[panel.series[ends]]
-        flags = {
+        seen = np.clip(panel.ages[ends], 1, encoder.lookback)
+
+        def share_of_window(has: np.ndarray) -> np.ndarray:
+            counts = np.r_[0, np.cumsum(has)]
+            return (counts[ends + 1] - counts[ends + 1 - seen]) / seen
+
+        flags = {flag: has[ends] for flag, has in self._past_flags.items() if "range:" in flag} | {
             "short": panel.ages[ends] < encoder.lookback,
+            "gaps": share_of_window(np.isnan(self.targets)) > 0.5,
+            f"range:{encoder.target}": share_of_window(far_outside(self.targets, *encoder.extremes))
+            > 0,
             f"unseen:{','.join(encoder.series)}": is_new,
         }
         flags = {flag: np.broadcast_to(has[:, None], ahead.shape) for flag, has in flags.items()}
         return flags | {flag: has[ahead] for flag, has in self._known_flags.items()}
+
+    def is_constant(self, ends: np.ndarray) -> np.ndarray:
+        """So far. Such a series is forecast to stay as it is."""
+        return self._sums[1][ends] == 0
 
     def _scaling(self, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         ages, (sums, squares) = np.maximum(self.panel.ages[ends], 1), self._sums[:2]
@@ -175,10 +193,7 @@ class History:
 
         center, variance = mean_and_variance(np.minimum(ages, self.encoder.lookback))
         spread = np.sqrt(variance + _WHOLE_PAST * mean_and_variance(ages)[1])
-        otherwise = _SMALLEST_SPREAD * np.abs(self._base[ends])
-        return center, np.where(
-            spread > 0, spread, np.where(otherwise, otherwise, self.encoder.spread)
-        )
+        return center, np.where(spread > 0, spread, _SMALLEST_SPREAD * self.encoder.spread)
 
     def _laid_out(
         self, encoder: TableEncoder | None, examples: Examples, usual: list[float] | None

@@ -1,17 +1,32 @@
 """The default forecaster, from stock Keras parts. Before training, it is its linear rule."""
 
+from collections.abc import Callable
 from typing import Any
 
 import keras
 import numpy as np
 from keras import layers, ops
 
-from nnrun.engine.jobs import ForecasterDesign, TrainJob
+from nnrun.engine.jobs import ForecasterDesign, Rows, TrainJob
 from nnrun.engine.network import Network, symbolic_inputs
+from nnrun.scoring import forecasts
+from nnrun.scoring.extrapolation import proven_share
 
 _CONTEXT, _BY_STEP = 128, 32
 _HASTE = 10  # the few weights of the effects must settle before the many others can overfit
 _PRIOR = 0.1  # draws the effect in a window with few promotions towards the shared one
+
+
+class Forecaster(Network):
+    def settle(self, rows: Rows, answer: Callable[[], np.ndarray]) -> None:
+        """What a network adds may not outlast its training rows, so validation sets its share."""
+        layer, answers = self.training.get_layer("share"), []
+        for value in (0, 1):
+            layer.set_weights([np.full((1, 1), value)])
+            answers.append(answer())
+        rest = forecasts.standardised(rows.truth) - answers[0]
+        share = proven_share(answers[1] - answers[0], rest, forecasts.weights(rows.truth))
+        layer.set_weights([np.full((1, 1), share)])
 
 
 def build_forecaster(design: ForecasterDesign, job: TrainJob) -> Network:
@@ -37,8 +52,12 @@ def build_forecaster(design: ForecasterDesign, job: TrainJob) -> Network:
     hidden = ops.relu(hidden + ops.expand_dims(shared, 1))
     hidden = layers.Dense(_BY_STEP, activation="relu", name="step_2")(hidden)
     missed = _from_zero(horizon, "direct")(context) + _from_zero(1, "step_output")(hidden)[:, :, 0]
+    share = layers.Dense(
+        1, use_bias=False, kernel_initializer="ones", trainable=False, name="share"
+    )
+    missed = share(ops.expand_dims(missed, 2))[:, :, 0]
     model = keras.Model(window, layers.Add(name="forecast")([start, missed]))
-    return Network(model, model)
+    return Forecaster(model, model)
 
 
 def _without_effects(targets: Any, zero: Any, before: Any, after: Any) -> tuple[Any, Any]:

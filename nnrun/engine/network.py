@@ -1,15 +1,16 @@
 """A network in two forms: the one that trains, and the one that is saved."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from nnrun.engine.batches import Batch
-from nnrun.engine.jobs import LayerFacts, Link, Spec
+from nnrun.engine.jobs import LayerFacts, Link, Rows, Spec
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,9 @@ class Network:
     def for_own_code(self, targets: Any, output: Any, weights: Any, link: Link | None) -> Any:
         """These three as a loss of the user's own expects them: a row of each for each row."""
         return targets, output, weights
+
+    def settle(self, rows: Rows, answer: Callable[[], np.ndarray]) -> None:
+        """Its last say after training, given the validation rows and its outputs for them."""
 
     def last_layers(self) -> list[keras.Layer]:
         """Those whose weights belong to one target."""

@@ -27,6 +27,7 @@ def convert(function: Any) -> bytes:
     )
     _embed_constants(proto.graph, traced)
     _group_3d_convolutions(proto.graph, traced)
+    _drop_copies_kept_for_their_shape(proto.graph)
     return proto.SerializeToString()
 
 
@@ -46,6 +47,22 @@ def _embed_constants(graph: Any, traced: Any) -> None:
     for each in [each for each in graph.input if each.name in held]:
         graph.initializer.append(numpy_helper.from_array(np.asarray(held[each.name]), each.name))
         graph.input.remove(each)
+
+
+def _drop_copies_kept_for_their_shape(graph: Any) -> None:
+    """tf2onnx holds each kernel of an einsum twice, which doubles the file."""
+    constants = {each.name: each for each in graph.initializer}
+    measured = set()
+    for node in graph.node:
+        if node.op_type == "Shape" and node.input[0] in constants and not node.attribute:
+            measured.add(name := node.input.pop())
+            shape = numpy_helper.from_array(np.array(constants[name].dims, np.int64))
+            node.op_type = "Constant"
+            node.attribute.append(helper.make_attribute("value", shape))
+    has_inner_graphs = any(each.HasField("g") for node in graph.node for each in node.attribute)
+    if not has_inner_graphs:  # which may use them too
+        for name in measured - {name for node in graph.node for name in node.input}:
+            graph.initializer.remove(constants[name])
 
 
 def _group_3d_convolutions(graph: Any, traced: Any) -> None:

@@ -44,7 +44,7 @@ class Trainer:
     def __init__(self, job: TrainJob, network: Network, facts: NetworkFacts) -> None:
         started = time.perf_counter()
         self._job, plan = job, job.fit
-        self._model = model = network.training
+        self._network, self._model = network, (model := network.training)
         copies: dict[int, tf.Tensor] = {}
         source = Windowed if job.objective.are_origins else Resident
         self._parts = {name: source(rows, job, copies) for name, rows in job.parts.items()}
@@ -110,6 +110,8 @@ class Trainer:
         self._optimizer.finalize_variable_values(self._model.trainable_weights)
         self._callbacks.require_scores(self._history)
         self._callbacks.end()
+        if held_out := self._job.parts.get("validation"):
+            self._network.settle(held_out, lambda: self._evaluate("validation", len(held_out))[1])
 
         keeper, epochs = self._callbacks.keeper, len(self._history)
         scored = {name: self._evaluate(name, len(rows)) for name, rows in self._job.parts.items()}

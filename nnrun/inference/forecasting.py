@@ -39,9 +39,14 @@ def later_steps(
     history = window.history(examples)
     slots = history.panel.slots
     is_later = np.isfinite(history.targets) & (history.panel.steps > window.last_fitted)
+    earliest = history.panel.firsts.min() + history.panel.margin
+    is_later &= history.panel.steps >= earliest + window.lookback // 2
     rows = np.flatnonzero((slots >= 0) & is_later[slots])
     if not (len(rows) and (part := part_of(history, rows, is_training=False)) and part.origins):
         (last,) = window.step.written(np.array([window.last_fitted]))
-        message = f"The model has learnt from rows up to {last}. Give later ones, with their past."
-        raise refusal(examples.table.source, message)
+        raise refusal(
+            examples.table.source,
+            f"The model has learnt from rows up to {last}. Give later ones, with the "
+            f"{window.lookback:,} steps before them.",
+        )
     return part, head.by_step(part.origins.rows, predict(part.inputs))

@@ -69,6 +69,7 @@ def fit_window(
         usual=np.median(known[1].values, axis=0).tolist() if known else [],
         level=float(np.median(values[split.train])),
         spread=0.1 * float(values[split.train].std()),
+        extremes=(float(values[split.train].min()), float(values[split.train].max())),
         keys=np.array(moments.keys)[trained].tolist(),
         last_fitted=int(step.indices(moments.times[np.r_[split.train, split.validation]]).max()),
     )
@@ -91,9 +92,10 @@ def _season(panel: Panel, targets: np.ndarray, step: Step, length: int) -> int:
 
 
 def _lookback(settings: Forecast, step: Step, season: int, length: int) -> int:
-    week = [each for each in step.seasons if each * step.length <= WEEK]
+    week = step.steps_in(WEEK) if step.unit == "second" else 0
+    week = week if week in step.seasons else step.steps_in(DAY) * (step.unit == "second")
     wanted = max(24, 3 * settings.horizon, (2 if season > 24 else 3) * season)
-    wanted = max(wanted, 16 * week[0] if step.unit == "day" else 2 * max(week, default=0))
+    wanted = max(wanted, (16 if step.length == DAY else 2) * week)
     return max(settings.horizon, season, min(wanted, _LONGEST_LOOKBACK, length // 2))
 
 
@@ -109,6 +111,8 @@ def part_of(history: History, rows: np.ndarray, is_training: bool) -> Part | Non
     """The forecasts whose targets are these rows. None if no origin lies before any."""
     panel, encoder = history.panel, history.encoder
     targets, own = np.full(len(panel), np.nan), panel.slots[rows]
+    if not len(own := own[own >= 0]):
+        return None
     targets[own] = history.targets[own]
     is_scored, slots = np.cumsum(np.isfinite(targets)), np.arange(len(panel))
     is_origin = is_scored[np.minimum(slots + encoder.horizon, len(panel) - 1)] > is_scored
@@ -155,7 +159,8 @@ def table_for(history: History, ends: np.ndarray, where: tuple[np.ndarray, ...])
     series, moments = panel.series[ends][origins], panel.steps[ends][origins] + steps + 1
     distinct, at = np.unique(moments, return_inverse=True)
     cells = {name: pa.array(each).take(series) for name, each in panel.moments.labels.items()}
-    cells[encoder.clock.name] = pa.array(encoder.step.written(distinct), pa.string()).take(at)
+    times = [each + "Z" * (encoder.clock.zone == "utc") for each in encoder.step.written(distinct)]
+    cells[encoder.clock.name] = pa.array(times, pa.string()).take(at)
     cells = {f"id_{name}" if name in _OWN_COLUMNS else name: cells[name] for name in cells}
     return table_of(panel.moments.table.source, cells | {"step": steps + 1}, len(steps))
 

@@ -45,6 +45,8 @@ def forecast_plots(part: Part, scored: Scored, baselines: list[Baseline]) -> lis
     predicted = part.by_input(scored.predicted)
     errors = np.nanmean(np.abs(predicted - origins.rows[:, :-3]), axis=1) / origins.rows[:, -1]
     ranked = np.argsort(errors)
+    is_varied = ~origins.history.is_constant(origins.ends[ranked])
+    ranked = ranked[is_varied] if is_varied.any() else ranked
     shares = {"A good": 0.1, "A usual": 0.5, "A poor": 0.9}
     plots = [
         _example(origins, row := ranked[int(share * len(ranked))], predicted[row], title, number)

@@ -7,6 +7,7 @@ import numpy as np
 from nnrun.inputs import Windows
 from nnrun.limits import rows_per_batch
 from nnrun.scoring import forecasts
+from nnrun.scoring.uncertainty import BLOCKS
 from nnrun.seeds import sample_positions
 
 _MOST_ORIGINS, _MOST_VALUES = 40_000, 8_000_000
@@ -65,6 +66,17 @@ def smoothed(sample: Sample, season: int) -> np.ndarray:
     shares = np.linalg.solve(gram, others.T @ (targets[is_known] - answers[:, 0]))
     blend = rules[0] + np.tensordot(shares, rules[1:] - rules[0], 1)
     return _ridge(sample, blend.astype("f"), np.full(len(blend), 1 / len(blend), "f"))
+
+
+def proven_share(change: np.ndarray, errors: np.ndarray, weights: np.ndarray) -> float:
+    """How much of a change to take: the share that mends the errors best, less a standard error."""
+    change = np.where(np.isfinite(errors), change, 0).astype(np.float64)
+    gains, sizes = (weights * np.nansum(change * each, axis=1) for each in (errors, change))
+    if not (total := sizes.sum()):
+        return 0.0
+    best = gains.sum() / total
+    stretches = [each.sum() for each in np.array_split(gains - best * sizes, BLOCKS)]
+    return float(np.clip(best - np.linalg.norm(stretches) / total, 0, 1))
 
 
 def _rules(lookback: int, horizon: int, season: int) -> np.ndarray:

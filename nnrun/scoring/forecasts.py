@@ -26,15 +26,15 @@ def standardised(origins: np.ndarray) -> np.ndarray:
 
 def in_own_units(origins: np.ndarray, outputs: np.ndarray, floor: np.ndarray | float) -> np.ndarray:
     """Without the digits that float32 only makes up."""
-    unit = 10 ** np.floor(np.log10(origins[:, [-2]]) - 5)
-    values = np.round((outputs * origins[:, [-2]] + origins[:, [-3]]) / unit) / (1 / unit)
+    digits = (4 - np.floor(np.log10(origins[:, -2:].max(axis=1, keepdims=True)))).clip(0)
+    values = np.round((outputs * origins[:, [-2]] + origins[:, [-3]]) * 10**digits) / 10**digits
     return np.maximum(values, floor)
 
 
 def weights(origins: np.ndarray) -> np.ndarray:
     """With these, an error counts by the scale of its series, and not by that of its window."""
     ratios = np.square(origins[:, -2] / origins[:, -1])
-    ratios = ratios.clip(max=10 * np.median(ratios))
+    ratios = ratios.clip(max=10 * max(1, np.median(ratios)))
     return ratios / ratios.mean()
 
 

@@ -82,7 +82,7 @@ def survey(
         raise refusal(
             config.place("dataset.target"),
             "These trials predict different things, so no score can rank them. Sweep each target "
-            "on its own, or train them with `nnrun batch`.",
+            "and horizon on its own, or train them with `nnrun batch`.",
         )
     ((task, targets, _),) = tasks
     return Task(task, list(targets), share_a_loss(resolved), [*dict.fromkeys(notes)])

@@ -8,7 +8,7 @@ from typing import Any
 from nnrun.config.loading import dump_config
 from nnrun.data.examples import Dataset, fingerprint
 from nnrun.engine.client import Engine
-from nnrun.errors import InputError
+from nnrun.errors import InputError, refusal
 from nnrun.files import replacing, write_text
 from nnrun.report import study_plots
 from nnrun.report.study_page import write_study_page
@@ -42,6 +42,8 @@ def sweep(
         design.metric, design.metric_place, task.name, task.targets, task.is_one_loss
     )
 
+    if metric == "mase" and "forecast.season" in design.keys:
+        raise refusal(design.metric_place, "Each season scales `mase` its own way. Rank on `mae`.")
     for note in task.notes:
         observer.note(note)
 

@@ -64,6 +64,8 @@ def row_fingerprints(prepared: Prepared) -> dict[str, str]:
     is_swapped = len(labels) == 2 and labels != sorted(labels, key=natural_order)
 
     def unswapped(truth: np.ndarray) -> np.ndarray:
+        if prepared.config.forecast:  # without the scale, which follows the season
+            return truth[:, 0]
         return np.where(truth < 0, truth, 1 - truth) if is_swapped else truth
 
     return {

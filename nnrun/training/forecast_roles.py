@@ -1,18 +1,17 @@
 """Finds the time of a table, and the columns that tell its series apart or are known ahead."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from nnrun.config.schema import Config
-from nnrun.data.clock import Clock
+from nnrun.data.clock import Clock, packing_of
 from nnrun.data.examples import Dataset
 from nnrun.data.series import is_named_as_time, series_keys
 from nnrun.data.splits import column_for
 from nnrun.data.times import calendar_rank, part_name
-from nnrun.errors import InputError, refusal
+from nnrun.errors import Problems, refusal
 from nnrun.tables.columns import infer_type
 from nnrun.tables.media import filled_text
 from nnrun.tables.names import name_words
@@ -27,10 +26,12 @@ def find_roles(config: Config, dataset: Dataset, given: dict[str, Any]) -> dict[
     """The `forecast` settings that are not given."""
     table = dataset.pool.table
     ignored = table.require(getattr(config.dataset, "ignore", ()))
-    kinds = dict(_kinds(table, [name for name in dataset.other_columns if name not in ignored]))
+    others, problems = [name for name in dataset.other_columns if name not in ignored], Problems()
+    kinds = dict(_kinds(table, others, problems))
     named = np.atleast_1d(given.get("time", [])).tolist()
     time = [column_for(config, table, "forecast.time", n) for n in named] or _time(table, kinds)
     if not time:
+        problems.raise_any()
         message = "No column of dates was found. Name the time: --set forecast.time=COLUMN."
         raise refusal(table.source, message)
     times = Clock.of(table, time, config.place("forecast.time")).times(table)
@@ -39,11 +40,12 @@ def find_roles(config: Config, dataset: Dataset, given: dict[str, Any]) -> dict[
     some = moments % max(1, len(table) // _ROWS_TO_FIND_KEYS) == 0
     series = [*series_keys(table.take(some), names, moments[some])]
     has_target = filled_text(table, dataset.targets[0]).is_valid().to_numpy(zero_copy_only=False)
-    coming = table.take(times > np.nanmax(times[has_target], initial=-np.inf))
+    is_coming = times > np.nanmax(times[has_target], initial=-np.inf)
+    coming, horizon = table.take(is_coming), given.get("horizon")
 
     def is_known(name: str) -> bool:
-        """Rows after the last target show it."""
-        if len(coming):
+        """A horizon of rows after the last target shows it. Fewer may just await theirs."""
+        if len(np.unique(times[is_coming])) >= max(2, horizon if isinstance(horizon, int) else 0):
             return not filled_text(coming, name).null_count and not part_name(name)
         return bool(_PLANNED.intersection(name_words(name)))
 
@@ -52,11 +54,14 @@ def find_roles(config: Config, dataset: Dataset, given: dict[str, Any]) -> dict[
     return {key: value for key, value in found.items() if value and key not in given}
 
 
-def _kinds(table: RawTable, names: list[str]) -> Iterator[tuple[str, str]]:
+def _kinds(table: RawTable, names: list[str], problems: Problems) -> Iterator[tuple[str, str]]:
     sample = table.sample(500)
     for name in names:
-        with suppress(InputError):  # told later, with all else that is wrong
-            yield name, infer_type(sample, name).kind
+        with problems.gathering():
+            is_packed = packing_of(sample, name) and (
+                is_named_as_time(name) or part_name(name) or name == names[0]
+            )
+            yield name, "date" if is_packed else infer_type(sample, name).kind
 
 
 def _time(table: RawTable, kinds: dict[str, str]) -> list[str]:

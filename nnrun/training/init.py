@@ -167,12 +167,15 @@ def _column_lines(summary: DataSummary, has_ids: bool, ignored: list[str]) -> li
 
 def _forecast_lines(prepared: Prepared) -> list[str]:
     settings, window = prepared.config.forecast, prepared.preprocessor.window
-    assert settings and window
+    origins = prepared.parts["train"].origins
+    assert settings and window and origins
     time = settings.time if settings.time[1:] else settings.time[0]
     remarks = {
         "time": f"in steps of {window.step}",
         "lookback": "the steps that the model sees",
-        "series": f"{len(window.keys):,} found" if settings.series else "none: it is one series",
+        "series": f"{len(origins.history.panel.firsts):,} found"
+        if settings.series
+        else "none: it is one series",
         "known": "columns whose coming values you will give; the others are past inputs",
     }
     lines = (

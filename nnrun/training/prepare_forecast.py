@@ -1,5 +1,6 @@
 """From a table of series to windows: split by time, fit on the earliest rows, choose origins."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -16,9 +17,10 @@ from nnrun.heads.forecast import ForecastHead
 from nnrun.outliers import is_wild
 from nnrun.preprocess.choose_columns import Columns, recorded_columns
 from nnrun.preprocess.forecasting import fit_window, part_of
-from nnrun.preprocess.prepared import Prepared
+from nnrun.preprocess.prepared import Part, Prepared
 from nnrun.preprocess.preprocessor import Preprocessor
 from nnrun.runs.decisions import Decisions
+from nnrun.scoring.forecasts import is_scored
 from nnrun.tables.columns import infer_type
 from nnrun.tables.parsing import AMOUNTS
 from nnrun.tables.raw import RawTable
@@ -49,6 +51,12 @@ def prepare_forecast(
     splitter = Splitter(config, times=step.indices(moments.times))
     sizes = config.split.test or 0, config.split.validation or 0
     split = split or splitter.split(np.flatnonzero(target.is_known), *sizes)
+    if (span := int(np.ptp(step.indices(moments.times[split.train])))) < settings.horizon:
+        raise refusal(
+            config.place("forecast.horizon"),
+            f"The training rows span {counted(span, 'step')}, so nothing shows what comes "
+            f"{settings.horizon:,} ahead. Give a shorter horizon, or a longer series.",
+        )
     if earlier.data:
         columns = recorded_columns(earlier.data, None)
         preprocessor = Preprocessor.model_validate(earlier.preprocessing)
@@ -97,7 +105,7 @@ def prepare_forecast(
         False,
         traits,
         None,
-        _notes(history),
+        [*_notes(history, parts)],
     )
 
 
@@ -141,13 +149,19 @@ def _columns(config: Config, training: RawTable, roles: list[str], known: list[s
     )
 
 
-def _notes(history: History) -> list[Note]:
-    panel = history.panel
+def _notes(history: History, parts: dict[str, Part]) -> Iterator[Note]:
+    panel, window = history.panel, history.encoder
     is_inside = (panel.ages > 0) & (np.arange(len(panel)) <= panel.newest[panel.series])
-    if not (count := int(np.isnan(history.targets[is_inside]).sum())):
-        return []
-    message = (
-        f"Missing: {counted(count, 'step')} of {is_inside.sum():,}. They are filled for input and "
-        "never scored. If a missing row means 0, add it."
-    )
-    return [Note("missing_steps", message)]
+    if count := int(np.isnan(history.targets[is_inside]).sum()):
+        message = (
+            f"Missing: {counted(count, 'step')} of {is_inside.sum():,}. They are filled for input "
+            "and never scored. If a missing row means 0, add it."
+        )
+        yield Note("missing_steps", message)
+    if count := int(window.step.is_closed(panel.moments.times).sum()):
+        yield Note("reading", f"Not used: {counted(count, 'row')} at times that seldom have one.")
+    if (test := parts.get("test")) and test.origins:
+        steps = np.flatnonzero(is_scored(test.origins.rows).any(axis=0))[-1] + 1
+        if steps < window.horizon:
+            message = f"The test stretch scores only the first {steps:,} of the steps ahead."
+            yield Note("weak_evidence", message)

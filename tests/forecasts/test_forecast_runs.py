@@ -114,6 +114,18 @@ def test_new_short_and_sinking_series_get_a_forecast(trained, sales):
     assert sinking.prediction.min() >= 0
 
 
+def test_odd_histories(trained, sales):
+    run, north = api.load(trained.run), sales[sales.shop == "north"]
+    assert {*run.predict(north.assign(sold=0)).prediction} == {0}
+    assert "gaps" in run.predict(north[::7])["flags"][0]
+    assert (
+        "range:sold"
+        in run.predict(north.assign(sold=north.sold.mask(north.index == 230, 1e5)))["flags"][0]
+    )
+    with pytest.raises(api.InputError, match="28 steps before"):
+        run.evaluate(north[-9:])
+
+
 def test_memory_does_not_grow_with_the_lookback(nnrun, sales, write):
     def held(lookback):
         config = load_config(write(sales, forecast={"lookback": lookback}))

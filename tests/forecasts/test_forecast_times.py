@@ -32,12 +32,32 @@ def coming(prepared):
 
 
 @pytest.mark.parametrize(
-    "step", ["5min", "h", "6h", "D", "B", "W-SUN", "2W", "MS", "ME", "QS", "QE", "YS", "YE"]
+    "step",
+    [
+        "5min",
+        "h",
+        "6h",
+        "D",
+        "B",
+        "W-SUN",
+        "2W",
+        "MS",
+        "ME",
+        "QS",
+        "QE",
+        "YS",
+        "YE",
+        "BME",
+        "BMS",
+        "bh",
+    ],
 )
 def test_steps(nnrun, step):
-    times = pd.date_range("1951-03-01", periods=83, freq=step)
-    prepared = drafted(nnrun, {"when": times[:80]})
-    assert [*map(pd.Timestamp, coming(prepared))] == [*times[80:]] and not prepared.notes
+    times = pd.date_range(
+        "1951-03-01", periods=(count := 400 if step == "bh" else 96) + 3, freq=step
+    )
+    prepared = drafted(nnrun, {"when": times[:count]})
+    assert [*map(pd.Timestamp, coming(prepared))] == [*times[count:]] and not prepared.notes
 
 
 @pytest.mark.parametrize(
@@ -47,6 +67,9 @@ def test_steps(nnrun, step):
         ("30min", {"Date": "%d %b %Y", "Time": "%H:%M"}),
         ("MS", {"year": "%Y", "month": "%b"}),
         ("D", {"year": "%Y", "month": "%m", "day": "%d"}),
+        ("D", {"date": "%Y%m%d"}),
+        ("MS", {"period": "%Y%m"}),
+        ("W-MON", {"week": "%G-W%V"}),
         ("W-MON", {"year": "%G", "week": "%V"}),
     ],
 )
@@ -66,8 +89,30 @@ def test_daylight_saving_is_ordinary(nnrun, start, has_offset):
     times = pd.date_range(start, periods=300, freq="h", tz="Europe/Berlin")
     prepared = drafted(nnrun, {"when": times if has_offset else times.tz_localize(None)})
     following = times[-1] + pd.Timedelta(hours=1)
-    following = following.tz_convert("UTC") if has_offset else following
-    assert pd.Timestamp(coming(prepared)[0]) == following.tz_localize(None)
+    assert pd.Timestamp(coming(prepared)[0]) == (
+        following if has_offset else following.tz_localize(None)
+    )
+
+
+@pytest.mark.parametrize("step", ["B", "MS"])
+def test_local_midnights_keep_their_date(nnrun, step):
+    times = pd.date_range("2022-02-01", periods=203, freq=step, tz="Europe/Berlin")
+    assert coming(drafted(nnrun, {"when": times[:200]})) == [*times[200:].strftime("%F")]
+
+
+def test_a_wavering_clock_and_a_stray_saturday(nnrun):
+    times = pd.date_range("2024-01-01", periods=400, freq="5min")
+    wavering = times + pd.to_timedelta(np.random.default_rng(0).integers(-20, 21, 400), "s")
+    assert str(drafted(nnrun, {"when": wavering}).preprocessor.window.step) == "5 minutes"
+    Path("t.yaml").unlink()
+    days = [*pd.bdate_range("2024-01-01", "2024-06-28"), pd.Timestamp("2024-02-03")]
+    assert coming(drafted(nnrun, {"when": days})) == ["2024-07-01", "2024-07-02", "2024-07-03"]
+
+
+def test_a_target_that_is_late_makes_no_column_known(nnrun, sales):
+    sales.assign(sold=sales.sold.mask(sales.date == sales.date.max())).to_csv("t.csv", index=False)
+    nnrun("init t.csv --target sold --horizon 7")
+    assert yaml.safe_load(Path("t.yaml").read_text())["forecast"]["known"] == ["promotion"]
 
 
 def test_init_finds_the_series_and_what_is_known(nnrun, sales):
@@ -95,6 +140,7 @@ def test_missing_steps_are_counted_and_never_scored(nnrun, sales, write):
     [
         ({"series": []}, {}, "`forecast.series` (these two differ in shop"),
         ({"time": "shop", "series": []}, {}, "neither dates nor numbers"),
+        ({"horizon": 200, "lookback": 200}, {}, "nothing shows what comes 200 ahead"),
         ({"known": "sold"}, {}, "two roles"),
         ({"known": "promo"}, {}, 'Did you mean "promotion"'),
         ({}, {"split": {"group": "shop"}}, "forecast.series"),
