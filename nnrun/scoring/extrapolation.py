@@ -11,6 +11,7 @@ from nnrun.scoring.uncertainty import BLOCKS
 from nnrun.seeds import sample_positions
 
 _MOST_ORIGINS, _MOST_VALUES = 40_000, 8_000_000
+_PRIOR_ORIGINS = 40
 _PENALTIES = np.geomspace(1e-4, 30, 12)  # of the mean diagonal
 
 
@@ -60,11 +61,15 @@ def smoothed(sample: Sample, season: int) -> np.ndarray:
     some = slice(None, None, 1 + sample.targets.size * len(rules) // _MOST_VALUES)
     is_known = np.isfinite(targets := sample.targets[some])
     answers = np.column_stack([(sample.windows[some] @ rule)[is_known] for rule in rules])
-    others = (answers[:, 1:] - answers[:, :1]).astype(np.float64)
-    gram = others.T @ others
-    gram += np.eye(len(gram)) * (1e-3 * np.trace(gram) / len(gram) + 1e-9)
-    shares = np.linalg.solve(gram, others.T @ (targets[is_known] - answers[:, 0]))
-    blend = rules[0] + np.tensordot(shares, rules[1:] - rules[0], 1)
+    answers, truth = answers.astype(np.float64), targets[is_known]
+    # The fewer the origins, the closer the shares stay to a mean that favours the better rules.
+    errors = np.square(answers - truth[:, None]).mean(axis=0) + 1e-12
+    start = (errors.min() / errors) ** 4
+    start /= start.sum()
+    gram = (others := answers - (answers @ start)[:, None]).T @ others
+    pull = _PRIOR_ORIGINS * targets.shape[1] * errors.min() + 1e-3 * np.trace(gram) / len(gram)
+    moves = np.linalg.solve(gram + pull * np.eye(len(gram)), others.T @ (truth - answers @ start))
+    blend = np.tensordot(start * (1 - moves.sum()) + moves, rules, 1)
     return _ridge(sample, blend.astype("f"), np.full(len(blend), 1 / len(blend), "f"))
 
 
