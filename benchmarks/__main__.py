@@ -15,6 +15,7 @@ SUITES = (
     "accuracy",
     "media",
     "forecasts",
+    "decisions",
     "evidence",
     "resilience",
 )

@@ -13,11 +13,12 @@ import yaml
 from pydantic import ValidationError
 
 from nnrun.config.code import CodeFiles
+from nnrun.config.datasets import Reading, Table
 from nnrun.config.draft import Draft, read_draft
 from nnrun.config.explain import explain
 from nnrun.config.graph import wiring_problems
 from nnrun.config.keras_specs import SpecChecker
-from nnrun.config.schema import START, Config, Reading, Table
+from nnrun.config.schema import START, Config
 from nnrun.config.yaml_text import Key
 from nnrun.errors import Problems, refusal, suggest
 

@@ -16,7 +16,7 @@ from pydantic import (
 from nnrun import limits
 from nnrun.config.draft import Draft
 from nnrun.config.explain import explain
-from nnrun.config.schema import Section, Seed
+from nnrun.config.fields import Section, Seed
 from nnrun.config.yaml_text import parse_yaml, typed
 from nnrun.errors import InputError, Problem, Problems
 

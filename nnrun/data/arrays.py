@@ -15,7 +15,8 @@ from nnrun.inputs import Inputs
 from nnrun.limits import require_memory
 
 if TYPE_CHECKING:
-    from nnrun.config.schema import Arrays, Config
+    from nnrun.config.datasets import Arrays
+    from nnrun.config.schema import Config
 
 SUFFIXES = (".npy", ".npz")
 

@@ -89,7 +89,7 @@ class Clock:
         """Seconds, or plain numbers. NaN where a cell is missing."""
         table = _without_offsets(table, self.first) if self.zone == "local" else table
         parts = [
-            (name, role, part_numbers(table, name, kind))
+            (name, role, part_numbers(table, name, _settled(table, name, kind)))
             for (name, kind), role in zip(self.types.items(), self._roles, strict=True)
         ]
         if self.packing:
@@ -119,6 +119,11 @@ class Clock:
             for name, each in self.types.items()
         ]
         return ["date", *roles[1:]] if self.packing else roles
+
+
+def _settled(table: RawTable, name: str, kind: ColumnType) -> ColumnType:
+    """A history is read whole, so it can show an order of day and month that training did not."""
+    return infer_type(table, name, "date") if kind.kind == "date" and not kind.date_order else kind
 
 
 def packing_of(table: RawTable, name: str) -> str | None:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from nnrun.config.schema import Config, Table
+from nnrun.config.datasets import Table
+from nnrun.config.schema import Config
 from nnrun.data.copies import (
     array_readers,
     column_reader,

@@ -19,7 +19,8 @@ from nnrun.tables.names import name_words
 from nnrun.wording import counted, listed
 
 if TYPE_CHECKING:
-    from nnrun.config.schema import Config, Images
+    from nnrun.config.datasets import Images
+    from nnrun.config.schema import Config
 
 _LONGEST_DEFAULT_SIDE = 64
 _HIDDEN = (".", "__MACOSX", "@eaDir")

@@ -1,6 +1,7 @@
 """From a config's `dataset` section to its examples."""
 
-from nnrun.config import schema
+from nnrun.config import datasets
+from nnrun.config.schema import Config
 from nnrun.data.arrays import load_arrays
 from nnrun.data.examples import Dataset, DownloadProgress
 from nnrun.data.fashion_mnist import fashion_folder, load_fashion_mnist
@@ -13,9 +14,9 @@ from nnrun.limits import require_memory
 _BYTES_PER_GENERATED_ROW = 300
 
 
-def load_dataset(config: schema.Config, progress: DownloadProgress = lambda *_: None) -> Dataset:
+def load_dataset(config: Config, progress: DownloadProgress = lambda *_: None) -> Dataset:
     source = config.dataset
-    if isinstance(source, schema.Parity | schema.Spiral):
+    if isinstance(source, datasets.Parity | datasets.Spiral):
         require_memory(
             source.count * _BYTES_PER_GENERATED_ROW,
             config.place("dataset.count"),
@@ -23,16 +24,16 @@ def load_dataset(config: schema.Config, progress: DownloadProgress = lambda *_: 
             "Lower `count`.",
         )
     match source:
-        case schema.Table():
+        case datasets.Table():
             return load_table(config, source, progress)
-        case schema.Parity():
+        case datasets.Parity():
             return load_parity(source)
-        case schema.Spiral():
+        case datasets.Spiral():
             return load_spiral(source)
-        case schema.FashionMnist():
+        case datasets.FashionMnist():
             folder = source.path or fashion_folder()
             return load_fashion_mnist(folder, source.url, config.place("dataset"), progress)
-        case schema.Images():
+        case datasets.Images():
             return load_images(config, source)
-        case schema.Arrays():
+        case datasets.Arrays():
             return load_arrays(config, source)

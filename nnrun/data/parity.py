@@ -12,7 +12,7 @@ from nnrun.tables.columns import ColumnType, parse_numbers
 from nnrun.tables.raw import RawTable
 
 if TYPE_CHECKING:
-    from nnrun.config.schema import Parity
+    from nnrun.config.datasets import Parity
 
 CLASSES = ("even", "odd")
 _LARGEST = 2**53 - 1  # beyond it, floats skip the odd numbers

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from nnrun.config.schema import Config, Parity, Spiral, Table
+from nnrun.config.datasets import Parity, Spiral, Table
+from nnrun.config.schema import Config
 from nnrun.data.copied_rows import copies_in, media_columns
 from nnrun.data.copies import (
     column_reader,

@@ -7,7 +7,7 @@ import numpy as np
 from nnrun.data.examples import Dataset, Examples, fingerprint, table_of
 
 if TYPE_CHECKING:
-    from nnrun.config.schema import Spiral
+    from nnrun.config.datasets import Spiral
 
 
 def load_spiral(source: Spiral) -> Dataset:

@@ -6,7 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from nnrun.config.schema import ColumnKind, Config, Table
+from nnrun.config.datasets import Table
+from nnrun.config.fields import ColumnKind
+from nnrun.config.schema import Config
 from nnrun.data.download import download
 from nnrun.data.examples import Dataset, DownloadProgress, Examples, fingerprint, photo_contents
 from nnrun.data.photos import Photos

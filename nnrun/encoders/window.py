@@ -12,6 +12,7 @@ from nnrun.data.panel import Moments, Panel
 from nnrun.data.steps import DAY, WEEK, Step
 from nnrun.encoders.base import Encoded, Encoder, Flags, Material, far_outside
 from nnrun.encoders.table import TableEncoder
+from nnrun.errors import refusal
 from nnrun.inputs import LARGEST_IN_A_WINDOW, Inputs, Windows
 from nnrun.runs.record import ColumnSummary
 from nnrun.scoring.forecasts import by_origin
@@ -63,6 +64,9 @@ class WindowEncoder(Encoder):
         table.require(self.required)
         moments = Moments.of(table, self.clock, self.series)
         values = parse_numbers(table, self.target, self.target_type)
+        if not np.isfinite(values).any():
+            message = f'"{self.target}" is empty in every row. Give the past that is to go on.'
+            raise refusal(table.source, message)
         panel = Panel.of(moments, self.step, np.isfinite(values), self.horizon)
         return History(self, panel, panel.laid_out(values), examples)
 

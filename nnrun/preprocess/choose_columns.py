@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from nnrun.config.schema import Config, Table
+from nnrun.config.datasets import Table
+from nnrun.config.schema import Config
 from nnrun.data.examples import Dataset
 from nnrun.errors import Problems, refusal, suggest
 from nnrun.heads.base import Head

@@ -3,7 +3,7 @@
 import base64
 from contextlib import suppress
 
-from nnrun.config.schema import Images
+from nnrun.config.datasets import Images
 from nnrun.data.pixels import thumbnail
 from nnrun.errors import InputError
 from nnrun.preprocess.prepared import Prepared

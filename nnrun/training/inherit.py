@@ -5,7 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from nnrun.config.schema import Arrays, Config, Table
+from nnrun.config.datasets import Arrays, Table
+from nnrun.config.schema import Config
 from nnrun.data.examples import Dataset
 from nnrun.data.splits import Split
 from nnrun.encoders.vectors import VectorEncoder

@@ -12,8 +12,9 @@ from typing import Any, get_args
 import yaml
 
 from nnrun.config.draft import read_draft
+from nnrun.config.fields import ColumnKind
 from nnrun.config.loading import ENCODER_KEYS, dump_config, relative_path, validate
-from nnrun.config.schema import ColumnKind, Config, Split
+from nnrun.config.schema import Config, Split
 from nnrun.config.yaml_text import NULLS
 from nnrun.data.images import file_text, parts_of
 from nnrun.data.loading import load_dataset

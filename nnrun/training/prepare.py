@@ -7,7 +7,8 @@ from functools import cache, partial
 
 import numpy as np
 
-from nnrun.config.schema import Arrays, Config, Table
+from nnrun.config.datasets import Arrays, Table
+from nnrun.config.schema import Config
 from nnrun.data.examples import Dataset, Examples
 from nnrun.data.relations import Relations, relate
 from nnrun.data.splits import DEFAULT_SHARE, Split, Splitter, column_for

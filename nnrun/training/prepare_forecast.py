@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnrun.config.schema import Config, Table
+from nnrun.config.datasets import Table
+from nnrun.config.schema import Config
 from nnrun.data.clock import Clock
 from nnrun.data.examples import Dataset
 from nnrun.data.panel import Moments

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from nnrun.config.datasets import Table
 from nnrun.config.loading import load_config
-from nnrun.config.schema import START, Config, Table
+from nnrun.config.schema import START, Config
 from nnrun.data.examples import Dataset
 from nnrun.data.loading import load_dataset
 from nnrun.engine.jobs import Sketch, Traits

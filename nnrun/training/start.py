@@ -6,8 +6,9 @@ import tempfile
 from functools import lru_cache
 from pathlib import Path
 
+from nnrun.config.datasets import Images
 from nnrun.config.loading import ENCODER_KEYS, dump_yaml, load_config
-from nnrun.config.schema import START, Config, Images, Model
+from nnrun.config.schema import START, Config, Model
 from nnrun.errors import InputError, Problem, Problems, RunError, refusal
 from nnrun.inference.networks import load_preprocessor
 from nnrun.preprocess.origin import Facts, Origin

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from nnrun.config.schema import Images
+from nnrun.config.datasets import Images
 from nnrun.encoders.text import texts_of
 from nnrun.preprocess.prepared import Prepared
 

@@ -122,6 +122,10 @@ def test_odd_histories(trained, sales):
         "range:sold"
         in run.predict(north.assign(sold=north.sold.mask(north.index == 230, 1e5)))["flags"][0]
     )
+    day_first = north.assign(date=pd.to_datetime(north.date).dt.strftime("%d/%m/%Y"))
+    assert run.predict(day_first).equals(run.predict(north))
+    with pytest.raises(api.InputError, match="empty in every row"):
+        run.predict(north.assign(sold=None))
     with pytest.raises(api.InputError, match="28 steps before"):
         run.evaluate(north[-9:])
 

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pytest
 from pydantic import TypeAdapter
 
+from nnrun.config.fields import Task
 from nnrun.config.keras_specs import OWN_METRICS
 from nnrun.config.loading import load_config
-from nnrun.config.schema import Task
 from nnrun.data.examples import Dataset, Examples, table_of
 from nnrun.data.splits import Split
 from nnrun.heads import HEADS, AnyHead
