@@ -105,7 +105,9 @@ class Run:
         predictor = self._adviser.predictor(Options(threshold, cost, interval, explain, keep))
         with self._reading(rows, keeps_all=bool(keep)) as batches:
             tables = [*predicting.dumps(predictor, batches)]
-        frame = pa.concat_tables(tables, promote_options="default").to_pandas()
+        frame = pa.concat_tables(tables, promote_options="default").to_pandas(
+            integer_object_nulls=True
+        )
         if isinstance(rows, pd.DataFrame) and not predictor.preprocessor.window:
             return frame.set_axis(rows.index)
         return frame

@@ -27,7 +27,7 @@ _SETTINGS = {
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
 }
 _STATUSES = {"complete": "FINISHED", "failed": "FAILED"}
-_IDENTITY, _LONGEST_VALUE = "nnrun.id", 500
+_IDENTITY, _PARENT, _LONGEST_VALUE = "nnrun.id", "mlflow.parentRunId", 500
 _one_at_a_time = threading.Lock()
 
 
@@ -78,7 +78,9 @@ class Tracker:
         parent = self._write(record.name, study.path, record.created, status, settings, scores, {})
         for run in study.runs():
             if (run.path / folder.RECORD).is_file():
-                self._client.set_tag(self._log_run(run), "mlflow.parentRunId", parent)
+                logged = self._log_run(run)
+                if _PARENT not in self._client.get_run(logged).data.tags:  # a reused trial stays
+                    self._client.set_tag(logged, _PARENT, parent)
 
     def _log_run(self, run: RunFolder) -> str:
         record, parts = run.record, run.metrics.items()

@@ -24,10 +24,11 @@ def clean(
 ) -> None:
     """List old runs that can go, and delete them with --yes."""
     from nnrun.runs import cleaning
+    from nnrun.runs.folder import name_of
 
     session: Session = ctx.obj
     homes = {home.name: home for home in cleaning.homes_in(out)}
-    if name and (name := name if name in homes else Path(name).stem) not in homes:
+    if name and (name := name_of(Path(name))) not in homes:
         raise refusal(name, f"{out}/ has no such runs. {suggest(name, homes)}".rstrip())
     chosen = [homes[name]] if name else homes.values()
     count = total = 0

@@ -75,7 +75,7 @@ def evaluate(
     session.show(scores_view(metrics))
     if evaluation and by:
         session.result()
-        session.show(segments_view(evaluation.metric, evaluation.segments))
+        session.show(segments_view(evaluation.segments))
 
 
 def _answers_for(

@@ -103,16 +103,17 @@ def model_view(record: RunRecord) -> Group:
     return Group("", table(header, _shortened(list(rows)), text_columns=2), summary, "")
 
 
-def segments_view(metric: str, segments: Sequence[Segment]) -> Table:
+def segments_view(segments: Sequence[Segment]) -> Table:
     rows = [
         [
-            *(each.column, each.value, f"{each.rows:,}", number(each.score)),
+            f"{each.column}, for {each.target}" if each.target else each.column,
+            *(each.value, f"{each.rows:,}", number(each.score)),
             " to ".join(map(number, each.interval or ())) or "-",
             "worse beyond chance" * each.is_worse,
         ]
         for each in segments
     ]
-    return table(["Column", "Value", "rows", metric, "95% interval", ""], rows, 2)
+    return table(["Column", "Value", "rows", segments[0].metric, "95% interval", ""], rows, 2)
 
 
 def scores_view(metrics: Metrics) -> Table:

@@ -67,4 +67,6 @@ def config_schema() -> Schema:
     either("Fit", "callbacks", *many(kind("callback")))
     for setting in ("target", "features", "ignore", "id", "names", "missing"):
         either("Table", setting, *many({"type": ["string", "number", "boolean"]}))
+    for setting in ("time", "series", "known"):
+        either("Forecast", setting, *many({"type": ["string", "number"]}))
     return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | schema

@@ -69,8 +69,6 @@ class Head(ABC):
     """The scores that training follows. Runs are ranked on the first."""
     BY_ROW: ClassVar[Sequence[str]]
     """The scores that are means over rows. The first stands in for those that are not."""
-    BY_SEGMENT: ClassVar[str]
-    """The score that segments are compared by."""
     BESIDE: ClassVar[Sequence[str]] = ()
     """The scores that the verdict gives beside the one that it goes by."""
     IS_DISCRETE: ClassVar[bool] = False
@@ -227,6 +225,11 @@ class Head(ABC):
     def sensitive_score(self, truth: np.ndarray) -> str:
         """One that shows even a small change in the predictions."""
         return self.BY_ROW[0]
+
+    @property
+    def segment_score(self) -> str:
+        """A mean over rows, or its root, that is not bound to grow with the target."""
+        return self.BY_ROW[-1]
 
     def scored_alone(self) -> dict[str, str]:
         """The targets that get a verdict of their own too, each with its score."""

@@ -54,7 +54,6 @@ class ClassHead(Head):
     SCORES = ("accuracy", "f1", "auc", "log_loss")
     FOLLOWED = ("accuracy", "f1")
     BY_ROW = ("log_loss", "accuracy")
-    BY_SEGMENT = "accuracy"
     IS_DISCRETE = True
     PLOTS = ("classes", "pictures", "regions")
 

@@ -32,6 +32,10 @@ class ForecastHead(NumberHead):
     def output_layer(self) -> KerasSpec:
         return {"type": "Dense", "units": self.horizon}
 
+    @property
+    def segment_score(self) -> str:
+        return "mase"
+
     def objective(
         self, config: Config, output: Output, truth: np.ndarray
     ) -> tuple[KerasSpec, Objective]:

@@ -44,7 +44,6 @@ class LabelHead(Head):
     SCORES = ("micro_f1", "macro_f1", "exact_match", "label_loss")
     FOLLOWED = ("micro_f1", "macro_f1")
     BY_ROW = ("label_loss", "exact_match")
-    BY_SEGMENT = "exact_match"
     IS_DISCRETE = True
     PLOTS = ("labels",)
 

@@ -48,7 +48,6 @@ class NumberHead(Head):
     SCORES: ClassVar[Sequence[str]] = ("mse", "rmse", "mae", "r2", "rmsle")
     FOLLOWED = ("rmse",)
     BY_ROW = ("mse", "mae")
-    BY_SEGMENT = "rmse"
     PLOTS: ClassVar[Sequence[str]] = ("errors", "features", "pictures", "regions")
 
     @classmethod
@@ -89,7 +88,7 @@ class NumberHead(Head):
     def require_plausible(self, table: RawTable, truth: np.ndarray) -> None:
         problems = Problems()
         for name, values in zip(self.names, truth.T, strict=True):
-            if len(rows := np.flatnonzero((wild := is_wild(self._learnt(values)))[: len(table)])):
+            if len(rows := np.flatnonzero((wild := is_wild(self.learnt(values)))[: len(table)])):
                 cells = [*dict.fromkeys(table.take(rows).text(name).to_pylist())]
                 low, high = np.nanmin(values[~wild]), np.nanmax(values[~wild])
                 numbers = listed([str(row) for row in table.rows[rows]])
@@ -125,7 +124,7 @@ class NumberHead(Head):
     def objective(
         self, config: Config, output: Output, truth: np.ndarray
     ) -> tuple[KerasSpec, Objective]:
-        return losses.for_numbers(config, output, self._learnt(truth)), Objective(
+        return losses.for_numbers(config, output, self.learnt(truth)), Objective(
             self.output_layer,
             (len(self.names),),
             counted(len(self.names), "target"),
@@ -179,7 +178,7 @@ class NumberHead(Head):
     def signals(
         self, truth: np.ndarray, random: np.random.Generator, most: int = MOST_SIGNALS
     ) -> np.ndarray:
-        return super().signals(self._learnt(truth), random, most)
+        return super().signals(self.learnt(truth), random, most)
 
     def score(self, truth: np.ndarray, predicted: np.ndarray) -> Scores:
         scores = super().score(truth, predicted)
@@ -198,7 +197,7 @@ class NumberHead(Head):
     ) -> list[Baseline]:
         means = np.broadcast_to(truth.mean(axis=0), (len(held_out), truth.shape[1]))
         constant = Baseline(CONSTANT, means, "The constant guess is the training mean.")
-        learnt = self._learnt(truth)
+        learnt = self.learnt(truth)
         fitted = [
             ridge_regression(inputs, learnt, held_out, seed),
             *boosted_trees(inputs, learnt, 0, held_out, seed),
@@ -218,6 +217,10 @@ class NumberHead(Head):
     def sensitive_score(self, truth: np.ndarray) -> str:
         """Of several targets, only r2 does not depend on their units."""
         return "r2" if len(self.names) > 1 and truth.var(axis=0).all() else "rmse"
+
+    @property
+    def segment_score(self) -> str:
+        return "rmsle" if self.is_log else "rmse"
 
     def scored_alone(self) -> dict[str, str]:
         return dict.fromkeys(self.names if len(self.names) > 1 else (), "rmse")
@@ -255,7 +258,7 @@ class NumberHead(Head):
     def floors(self) -> np.ndarray:
         return np.where(self.never_negative or False, 0, -np.inf)
 
-    def _learnt(self, truth: np.ndarray) -> np.ndarray:
+    def learnt(self, truth: np.ndarray) -> np.ndarray:
         return np.log1p(truth.clip(0)) if self.is_log else truth
 
     def _centers_and_spreads(self) -> tuple[np.ndarray, np.ndarray]:

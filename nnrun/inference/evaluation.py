@@ -1,6 +1,6 @@
 """Labelled rows to scores: in all, by segment, and as costs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -15,7 +15,7 @@ from nnrun.inference.predictor import NO_ANSWER, Predictions, Predictor
 from nnrun.preprocess.preprocessor import Preprocessor
 from nnrun.scoring.costs import Costs
 from nnrun.scoring.metrics import Scores
-from nnrun.scoring.segments import Segment, grouping, segments
+from nnrun.scoring.segments import Grouping, Segment, grouping, segments
 from nnrun.tables.columns import ColumnType, infer_type
 from nnrun.tables.raw import RawTable, named_columns
 
@@ -35,12 +35,10 @@ class Answers:
 @dataclass(frozen=True)
 class Evaluation:
     scores: Scores
-    metric: str
-    """That of the segments."""
     segments: list[Segment] = field(default_factory=list)
 
     def segment_rows(self) -> list[dict[str, Any]]:
-        return [{"metric": self.metric} | each.model_dump() for each in self.segments]
+        return [each.model_dump() for each in self.segments]
 
 
 def answer(predictor: Predictor, batches: Iterable[Examples], by: Sequence[str] = ()) -> Answers:
@@ -94,7 +92,7 @@ def evaluate(
 ) -> Evaluation:
     """The head has the threshold, if there is one."""
     head, truth, table = preprocessor.head, answers.truth, answers.table
-    scores, metric = head.score(truth, answers.predicted), head.BY_SEGMENT
+    scores = head.score(truth, answers.predicted)
     if costs:
         given = answers.predicted[:, 1]
         scores |= costs.beside_all_and_none(truth, given, scores["threshold"])
@@ -102,9 +100,23 @@ def evaluate(
         name: grouping(table, name, _type_of(preprocessor, table, name))
         for name in named_columns(table, by)
     }
-    decided = head.decided(answers.predicted)
-    found = segments(groupings, metric, truth, decided, answers.units) if by else ()
-    return Evaluation(scores, metric, [*found])
+    found = segments_of(head, groupings, truth, answers.predicted, answers.units) if by else ()
+    return Evaluation(scores, [*found])
+
+
+def segments_of(
+    head: Head,
+    groupings: Mapping[str, Grouping],
+    truth: np.ndarray,
+    predicted: np.ndarray,
+    units: np.ndarray | None,
+) -> Iterator[Segment]:
+    metric, names = head.segment_score, [*head.scored_alone()]
+    if not names:
+        yield from segments(groupings, metric, truth, head.decided(predicted), units)
+    for at, name in enumerate(names):
+        alone = truth[:, [at]], predicted[:, [at]]
+        yield from segments(groupings, metric, *alone, units, name, len(names))
 
 
 def _type_of(preprocessor: Preprocessor, table: RawTable, name: str) -> ColumnType:

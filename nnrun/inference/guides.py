@@ -9,6 +9,7 @@ import numpy as np
 
 from nnrun.errors import refusal
 from nnrun.files import replacing
+from nnrun.heads.numbers import NumberHead
 from nnrun.inputs import Inputs, Windows
 from nnrun.preprocess.prepared import Prepared
 from nnrun.runs import folder
@@ -81,14 +82,15 @@ def _errors(prepared: Prepared, predicted: np.ndarray) -> dict[str, np.ndarray]:
     if len(head.labels) == 2:
         rows = sample_positions(len(predicted), _VALIDATION_ROWS)
         return {"truth": part.truth[rows].astype(np.int8), "given": predicted[rows, 1]}
-    if head.IS_DISCRETE:
+    if not isinstance(head, NumberHead):
         return {}
-    truth, predicted = part.by_input(part.truth), part.by_input(predicted)
+    truth, predicted = (head.learnt(part.by_input(each)) for each in (part.truth, predicted))
     most = min(_VALIDATION_ROWS, max(1_000, _VALIDATION_VALUES // truth.shape[1]))
     rows = sample_positions(len(truth), most)
     inputs, errors = part.inputs.take(rows), (truth - predicted)[rows]
     if part.origins:
-        return {"errors": (errors / _spreads(inputs)).astype(np.float32)}
+        is_varied = ~part.origins.history.is_constant(part.origins.ends[rows])
+        return {"errors": (errors / _spreads(inputs))[is_varied].astype(np.float32)}
     difficulty, sizes = Difficulty.fit(_flat(inputs), predicted[rows], errors)
     return vars(difficulty) | {"errors": (errors / sizes).astype(np.float32)}
 

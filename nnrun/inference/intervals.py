@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from nnrun.engine.jobs import from_log
 from nnrun.errors import refusal
 from nnrun.heads.base import Head
 from nnrun.heads.numbers import NumberHead
@@ -44,11 +45,16 @@ class Intervals:
 
     def bounds(self, inputs: Inputs, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """They always hold the prediction, which has a row for each of the inputs."""
-        sizes = self.guides.sizes(inputs, predicted)
-        below, above = self.reach[0].clip(max=0) * sizes, self.reach[1].clip(min=0) * sizes
-        scale = 10 ** (4 - np.floor(np.log10(np.nan_to_num(sizes, nan=1).clip(1e-20))))
-        lower = np.floor((predicted + below) * scale) / scale
-        return np.maximum(lower, self.head.floors), np.ceil((predicted + above) * scale) / scale
+        sizes = self.guides.sizes(inputs, learnt := self.head.learnt(predicted))
+        lower, upper = (
+            learnt + self.reach[0].clip(max=0) * sizes,
+            learnt + self.reach[1].clip(0) * sizes,
+        )
+        if self.head.is_log:
+            lower, upper = from_log(lower), from_log(upper)
+        scale = 10 ** (4 - np.floor(np.log10(np.nan_to_num(upper - lower, nan=1).clip(1e-20))))
+        lower = np.maximum(np.floor(lower * scale) / scale, self.head.floors)
+        return lower, np.ceil(upper * scale) / scale
 
     def columns(self, inputs: Inputs, predicted: np.ndarray) -> dict[str, np.ndarray]:
         """A forecast's steps become rows."""

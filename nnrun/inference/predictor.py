@@ -115,7 +115,12 @@ def dump(
     for name in named_columns(table, keep):
         is_typed = pa.types.is_primitive((column := table.column(name)).type)
         cells[name] = column if is_typed else table.text(name)
-    ids = {f"id_{n}" if n in answers or n == "row" else n: each for n, each in cells.items()}
+    ids: dict[str, pa.Array] = {}
+    for own, each in cells.items():
+        name = own
+        while name in (*answers, *ids, "row") or (name != own and name in cells):
+            name = f"id_{name}"
+        ids[name] = each
     return pa.table({"row": table.rows, **ids, **answers})
 
 

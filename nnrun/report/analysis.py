@@ -93,12 +93,6 @@ class Coverage(BaseModel):
     covered: float
 
 
-class WeakSegments(BaseModel):
-    metric: str
-    overall: float
-    worst: list[Segment]
-
-
 class Plot(BaseModel):
     name: str = Field(pattern=r"^\w+$")
     """Its file's stem, so a stored one may not lead out of the folder."""
@@ -129,7 +123,7 @@ class Analysis(BaseModel):
     threshold: Threshold | None = None
     importance: Importance | None = None
     coverage: Coverage | None = None
-    weak_segments: WeakSegments | None = None
+    weak_segments: list[Segment] | None = None
     mistakes: list[Mistake] = []
     plots: list[Plot] = []
 

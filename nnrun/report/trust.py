@@ -5,14 +5,14 @@ from contextlib import suppress
 import numpy as np
 
 from nnrun.errors import InputError
+from nnrun.inference.evaluation import segments_of
 from nnrun.inference.guides import Guides
 from nnrun.inference.intervals import Intervals
 from nnrun.preprocess.prepared import Prepared
 from nnrun.preprocess.units import Units
-from nnrun.report.analysis import Coverage, WeakSegments
+from nnrun.report.analysis import Coverage
 from nnrun.report.evidence import Scored
-from nnrun.scoring.metrics import SCORERS
-from nnrun.scoring.segments import OTHERS, grouping, segments
+from nnrun.scoring.segments import OTHERS, Segment, grouping
 from nnrun.seeds import sample_positions
 from nnrun.tables.parsing import MEDIA
 
@@ -33,7 +33,7 @@ def coverage(prepared: Prepared, scored: Scored, guides: Guides) -> Coverage | N
     return None
 
 
-def weak_segments(prepared: Prepared, scored: Scored, units: Units | None) -> WeakSegments | None:
+def weak_segments(prepared: Prepared, scored: Scored, units: Units | None) -> list[Segment] | None:
     head, types = prepared.preprocessor.head, prepared.preprocessor.required
     names = [name for name, each in types.items() if each.kind not in (*MEDIA, "tags")]
     if scored.part == "train" or not names:
@@ -41,9 +41,8 @@ def weak_segments(prepared: Prepared, scored: Scored, units: Units | None) -> We
     rows = sample_positions(len(scored.truth), _MOST_ROWS)
     table = prepared.rows_of(scored.part).examples.table.take(rows)
     groupings = {name: grouping(table, name, types[name]) for name in names[:_MOST_COLUMNS]}
-    metric, answers = head.BY_SEGMENT, (scored.truth[rows], scored.predicted[rows])
-    found = segments(groupings, metric, *answers, units.codes[rows] if units else None)
-    overall = SCORERS[metric](*answers)
+    codes = units.codes[rows] if units else None
+    found = segments_of(head, groupings, scored.truth[rows], scored.predicted[rows], codes)
     worse = [each for each in found if each.is_worse and each.value != OTHERS]
-    worse.sort(key=lambda each: -abs(each.score - overall) * each.rows**0.5)
-    return WeakSegments(metric=metric, overall=overall, worst=worse[:_SEGMENTS_SHOWN])
+    worse.sort(key=lambda each: -abs(each.score / each.overall - 1) * each.rows**0.5)
+    return worse[:_SEGMENTS_SHOWN]

@@ -56,10 +56,7 @@ def judge(
         rows=len(scored.truth),
         headline=headline,
         by_target=by_target,
-        beside=[
-            _estimate(name, scored, head, baselines, units).model_copy(update={"interval": None})
-            for name in head.BESIDE
-        ],
+        beside=[_estimate(name, scored, head, baselines, units) for name in head.BESIDE],
         conclusion=_NOTHING_HELD_OUT if scored.part == "train" else conclusion,
         cautions=_cautions(scored, head, units, by_target),
         method=method,

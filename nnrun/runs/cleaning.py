@@ -1,5 +1,6 @@
 """Which runs may go to free the disk, and their removal."""
 
+import json
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from nnrun.files import writing
 from nnrun.runs import folder, studies
 from nnrun.runs.finding import find_run
 from nnrun.runs.folder import RunFolder
+from nnrun.runs.record import UNREADABLE
 
 _OWN_FILES = (
     *(folder.CONFIG, folder.RECORD, folder.ONNX, folder.HISTORY, folder.METRICS),
@@ -37,7 +39,7 @@ def fates(home: Path, keep: int) -> list[Fate]:
     """Of the runs of one name, oldest first. Links are not followed."""
     runs = sorted(_runs_in(home), key=lambda run: run.record.created)
     reasons = {run.path: reason for run in runs if (reason := _protected(run))}
-    complete = [run for run in runs if run.status == "complete"]
+    complete = [run for run in runs if run.status == "complete" and not run.record.trial]
     newest = complete[-keep:] if keep else []
     if newest:
         later = runs[runs.index(newest[-1]) + 1 :]
@@ -46,7 +48,7 @@ def fates(home: Path, keep: int) -> list[Fate]:
         reasons[find_run(home.name, home.parent).path] = "what the name stands for"
     ended = studies.studies_in(home)
     begun = [*home.glob("sweep-*/"), *home.glob("crossval-*/")]
-    if len(begun) > len(ended) or any(run.status == "running" for run in runs):
+    if not all(map(studies.is_study, begun)) or any(run.status == "running" for run in runs):
         listed = {run.path for study in ended for run in study.runs()}
         is_live = any(run.status == "running" and run.record.trial for run in runs)
         trials = (run for run in runs if run.record.trial and (is_live or run.path not in listed))
@@ -92,7 +94,17 @@ def _protected(run: RunFolder) -> str | None:
     logs = (each.get("log_dir", "") for each in run.record.settings["fit"].get("callbacks", ()))
     own = {*run.record.checksums, folder.PREPROCESS, *logs}
     own = {part for name in own for part in Path(name).parts[:1]}
-    for path in sorted(run.path.iterdir()):
-        if path.name not in own and not any(fnmatch(path.name, each) for each in _OWN_FILES):
-            return f"holds {path.name}, which nnrun did not write"
+    own |= {f"{folder.PLOTS}/{name}.png" for name in _plot_names(run)}
+    for path in sorted([*run.path.iterdir(), *run.path.glob(f"{folder.PLOTS}/[!.]*")]):
+        name = path.relative_to(run.path).as_posix()
+        if name not in own and not any(fnmatch(name, each) for each in _OWN_FILES):
+            return f"holds {name}, which nnrun did not write"
     return None
+
+
+def _plot_names(run: RunFolder) -> list[str]:
+    try:
+        plots = json.loads((run.path / folder.ANALYSIS).read_bytes())["plots"]
+        return [plot["name"] for plot in plots]
+    except UNREADABLE:
+        return ["history"]

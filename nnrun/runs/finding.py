@@ -8,7 +8,7 @@ from pathlib import Path
 
 from nnrun.errors import InputError, refusal, suggest
 from nnrun.runs import OUTPUTS
-from nnrun.runs.folder import CONFIG, MODEL, RECORD, RunFolder
+from nnrun.runs.folder import CONFIG, MODEL, RECORD, RunFolder, name_of
 from nnrun.runs.studies import StudyFolder, is_study, studies_in
 
 _DEEPEST = 4
@@ -37,7 +37,7 @@ def find_run(reference: str | Path, out: Path = OUTPUTS, unfinished: bool = Fals
         return _model_of(StudyFolder(path))
     if any((path / name).is_file() for name in (RECORD, MODEL, CONFIG)):
         return RunFolder(path)
-    name = path.stem if path.suffix in (".yaml", ".yml") else str(path)
+    name = name_of(path)
     runs = list(runs_below(out / name, 1)) or list(runs_below(path, 1))
     if not runs:
         names = sorted(folder.name for folder in out.glob("[!.]*/"))

@@ -54,6 +54,17 @@ def new_folder(parent: Path) -> Path:
     return new_folder(parent) if path.exists() else path
 
 
+def name_of(reference: Path) -> str:
+    """The name under which runs are kept, given as it is or by its config."""
+    if reference.suffix not in (".yaml", ".yml"):
+        return str(reference)
+    from nnrun.config.draft import read_draft
+
+    with suppress(InputError):
+        return str(read_draft(reference).data.get("name", reference.stem))
+    return reference.stem
+
+
 def damaged(path: Path, cause: str) -> InputError:
     return refusal(
         path, f"This run folder is damaged: {cause}. Copy it again, or train from its {CONFIG}."

@@ -3,14 +3,14 @@
 import json
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
 from nnrun.errors import refusal
 from nnrun.files import write_text, writing
 from nnrun.runs import OUTPUTS
-from nnrun.runs.folder import Metrics, RunFolder
+from nnrun.runs.folder import Metrics, RunFolder, name_of
 from nnrun.runs.record import UNREADABLE, read_versioned
 
 FORMAT = 1
@@ -137,8 +137,7 @@ def is_study(path: Path) -> bool:
 
 
 def studies_in(folder: Path) -> list[StudyFolder]:
-    files = (file for kind in get_args(Kind) for file in folder.glob(f"{kind}-*/{STUDY}"))
-    return [StudyFolder(file.parent) for file in files]
+    return [StudyFolder(file.parent) for file in folder.glob(f"*/{STUDY}")]
 
 
 def find_study(reference: str | Path, out: Path = OUTPUTS) -> StudyFolder | None:
@@ -146,8 +145,9 @@ def find_study(reference: str | Path, out: Path = OUTPUTS) -> StudyFolder | None
     path = Path(reference)
     if is_study(path):
         return StudyFolder(path)
-    name = path.stem if path.suffix in (".yaml", ".yml") else str(path)
-    return max(studies_in(out / name), key=lambda study: study.record.created, default=None)
+    return max(
+        studies_in(out / name_of(path)), key=lambda study: study.record.created, default=None
+    )
 
 
 def setting_text(value: Any) -> str:

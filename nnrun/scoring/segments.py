@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from nnrun.scoring import uncertainty
-from nnrun.scoring.metrics import SCORERS
+from nnrun.scoring.metrics import HIGHER_IS_BETTER, SCORERS
 from nnrun.tables.columns import ColumnType, parse_categories, parse_numbers
 from nnrun.tables.parsing import AMOUNTS
 from nnrun.tables.raw import RawTable
@@ -22,7 +22,11 @@ class Segment(BaseModel):
     column: str
     value: str
     rows: int
+    target: str | None = None
+    """Of several."""
+    metric: str
     score: float
+    overall: float
     interval: tuple[float, float] | None
     is_worse: bool
     """Than the other rows, beyond chance."""
@@ -61,11 +65,14 @@ def segments(
     truth: np.ndarray,
     predicted: np.ndarray,
     units: np.ndarray | None = None,
+    target: str | None = None,
+    targets: int = 1,
 ) -> Iterator[Segment]:
-    """`metric` is `accuracy`, `exact_match` or `rmse`."""
+    """`metric` is a mean over rows, or the root of one."""
+    overall, are_counts = SCORERS[metric](truth, predicted), metric in HIGHER_IS_BETTER
     values = uncertainty.row_values(metric, truth, predicted)
-    errors = np.sqrt(values) if metric == "rmse" else 1 - values
-    evidence = _ranks(errors) if metric == "rmse" else errors
+    errors = 1 - values if are_counts else values ** (0.5 if metric in uncertainty.ROOTS else 1)
+    evidence = errors if are_counts else _ranks(errors)
     tests = sum(np.count_nonzero(np.bincount(g.codes) >= _FEWEST_ROWS) for g in groupings.values())
     for column, (codes, labels) in groupings.items():
         for code in np.unique(codes):
@@ -75,11 +82,14 @@ def segments(
                 column=column,
                 value=labels[code],
                 rows=len(rows),
+                target=target,
+                metric=metric,
+                overall=overall,
                 score=SCORERS[metric](truth[rows], predicted[rows]),
                 interval=uncertainty.interval(metric, values[rows], own, len(rows)),
                 is_worse=_FEWEST_ROWS <= len(rows) <= len(codes) - _FEWEST_ROWS
                 and errors[rows].mean() > _CLEARLY_WORSE * errors[~is_in].mean()
-                and _chance(evidence, is_in, units, metric != "rmse") * tests < _FALSE_ALARMS,
+                and _chance(evidence, is_in, units, are_counts) * tests * targets < _FALSE_ALARMS,
             )
 
 

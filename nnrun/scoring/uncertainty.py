@@ -16,6 +16,7 @@ from nnrun.scoring.metrics import ROW_SCORES, SCORERS
 from nnrun.seeds import Stream, generator
 
 SIGNIFICANCE = 0.05
+ROOTS = ("rmse", "rmsle")  # of the mean of their row values
 
 _Z = 1.959964
 # Few and long, so that one block hardly resembles the next.
@@ -58,6 +59,7 @@ _ROW_VALUES: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
     "auc": _auc_values,
     "f1": _macro_f1_values,
     "rmse": ROW_SCORES["mse"],
+    "rmsle": lambda *both: ROW_SCORES["mse"](*(np.log1p(each.clip(0)) for each in both)),
     "r2": _unexplained_values,
 }
 
@@ -98,12 +100,14 @@ def interval(
     is_binomial = metric == "accuracy" and units is None
     if not is_binomial:
         variance *= count / (count - 1)
-    if metric in ("rmse", "r2"):
+    if metric in ("rmse", "rmsle", "r2", "mae", "mase"):
         # Squared errors are skewed, and their logarithm much less so.
         error = math.sqrt(variance) / mean if mean else 0
         factor = math.exp(min(student_quantile(_freedom(deviations)) * error, 50))
         low, high = mean / factor, mean * factor
-        return (math.sqrt(low), math.sqrt(high)) if metric == "rmse" else (1 - high, 1 - low)
+        if metric == "r2":
+            return 1 - high, 1 - low
+        return (math.sqrt(low), math.sqrt(high)) if metric in ROOTS else (low, high)
     # The spread of auc comes mostly from the rarer class, and is only as well known as that.
     freedom = min(_freedom(deviations), max(1, rarest - 1) if metric == "auc" else count)
     quantile = _Z if is_binomial else student_quantile(freedom)

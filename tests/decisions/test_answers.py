@@ -100,7 +100,7 @@ def test_segments(nnrun, trained, unseen):
     assert [each["rows"] for each in found if each["column"] == "size"] == pytest.approx(
         [100] * 5, abs=3
     )
-    weakest = analysis(run)["weak_segments"]["worst"][0]
+    weakest = analysis(run)["weak_segments"][0]
     assert (weakest["column"], weakest["value"]) == ("town", "east")
 
     table = api.load(run).segments("town", unseen, threshold=0.3).set_index("value")
@@ -145,6 +145,30 @@ def test_a_log_target_stays_in_its_own_units(nnrun, config, shop):
     shop.loc[4, "price"] = -3
     shop.to_csv("shop.csv", index=False)
     assert 'row 5, column "price"' in nnrun(f"check {file}", status=2).err
+
+
+def test_under_a_log_the_size_of_a_target_is_no_weakness(nnrun, config):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"a": random.normal(size=6_000).round(3)})
+    frame["price"] = np.exp(8 + frame.a + random.normal(0, 0.3, 6_000)).round()
+    frame[:2_000].to_csv("shop.csv", index=False)
+    file = config(dataset={"task": "regression"}, preprocess={"transform_target": "log"})
+    run = api.load(nnrun(f"train {file} --no-report --json").run)
+    assert not run.segments("a", frame[2_000:]).is_worse.any()
+    answers = run.predict(frame[2_000:], interval=0.9)
+    is_inside = answers.truth.between(answers.lower, answers.upper)
+    assert is_inside.groupby(pd.qcut(frame.a[2_000:], 8)).mean().between(0.83, 0.97).all()
+
+
+def test_each_target_has_its_own_segments(nnrun, config, shop):
+    noise = np.random.default_rng(0).normal(size=200) * np.where(shop.colour == "red", 3, 0.1)
+    shop.assign(small=shop["size"] + noise, price=1_000 * shop.price).to_csv(
+        "shop.csv", index=False
+    )
+    layers = [{"type": "Dense", "units": 2}]
+    file = config(["price", "small"], {"ignore": "sold"}, model={"layers": layers})
+    found = api.load(nnrun(f"train {file} --no-report --json").run).segments("colour", "shop.csv")
+    assert found[found.is_worse][["target", "value"]].to_numpy().tolist() == [["small", "red"]]
 
 
 def test_kept_cells_come_back_as_written(nnrun, trained):

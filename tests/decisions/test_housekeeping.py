@@ -24,6 +24,8 @@ def test_after_a_sweep_its_name_means_its_winner(nnrun, shop, config):
         assert f"Run: {winner['run']}" in nnrun(["predict", reference, "shop.csv"]).err
     later = nnrun(f"train {file} --no-report --json").json["run"]
     assert f"Run: {later}" in nnrun("predict shop shop.csv").err
+    named = nnrun(f"train {config(fit=QUICK, name='other')} --no-report --json").json["run"]
+    assert f"Run: {named}" in nnrun("predict shop.yaml shop.csv").err
 
 
 def test_clean_lists_first_and_takes_only_old_runs(nnrun, shop, config):
@@ -32,7 +34,11 @@ def test_clean_lists_first_and_takes_only_old_runs(nnrun, shop, config):
     old, live, noted, newest = (
         Path(nnrun(f"train {file} --no-report --json").json["run"]) for _ in range(4)
     )
-    (noted / "notes.txt").touch()
+    (noted / "plots").mkdir()
+    (noted / "plots/slide.png").touch()
+    study = next(Path("outputs/shop").glob("sweep-*")).rename("outputs/shop/rates")
+    for name in ("backup/shop", "shop.v2"):
+        nnrun(f"clean {name} --yes", status=2)
     (other := Path("outputs/shop/20200101-000000-abcd")).mkdir()
     (other / "model.keras").touch()
     RunFolder(live).update(status="running")
@@ -41,8 +47,7 @@ def test_clean_lists_first_and_takes_only_old_runs(nnrun, shop, config):
         assert [line.split()[-1] for line in listed.out.splitlines()] == [str(loser), str(old)]
         assert old.is_dir() and "add --yes" in listed.err
         nnrun("clean --keep 1 --yes")
-    left = {*Path("outputs/shop").iterdir()} - {*Path("outputs/shop").glob("sweep-*")}
-    assert left == {winner, live, noted, newest, other}
+    assert {*Path("outputs/shop").iterdir()} == {study, winner, live, noted, newest, other}
 
 
 def test_a_default_run_is_small_and_can_be_trained_on(nnrun, shop, config):

@@ -187,3 +187,12 @@ def test_intervals_go_by_step_and_series(trained, sales):
     widths = (answers.upper - answers.lower).groupby(answers.shop).mean()
     assert widths["east"] > 30 * widths["north"]
     assert run.segments("step").value.tolist() == [*"1234567"]
+
+
+def test_a_shop_that_opens_late_widens_no_other_interval(nnrun, sales, write):
+    late = sales.assign(
+        sold=sales.sold.mask((sales.shop == "north") & (sales.date < "2024-07-01"), 0)
+    )
+    run = api.load(nnrun(f"train {write(late, fit={'epochs': 2})} --no-report --json").run)
+    south = run.predict(late, interval=0.9).query("shop == 'south'")
+    assert (south.upper < 5 * south.prediction).all()

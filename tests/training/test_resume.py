@@ -163,7 +163,7 @@ def test_closed_pipes(nnrun, spawn, shop, stateful):
     unread.stderr.close()
     assert json.loads(unread.stdout.read())["status"] == "complete"
     (head := spawn("predict shop shop.csv")).stdout.close()
-    assert (head.stderr.read(), head.wait()) == ("", 141)
+    assert (head.stderr.read().splitlines()[1:], head.wait()) == ([], 141)  # but the run's name
 
 
 def test_what_cannot_fit_in_memory_is_refused_by_name(nnrun, shop, config):

@@ -28,7 +28,7 @@ def time_plots(prepared: Prepared, scored: Scored) -> list[Plot]:
         lines = {"truth": truth == 1, "predicted": predicted[:, 1]}
         subject, count = f"share of {head.labels[1]}", len(rows) // _ROWS_FOR_A_SHARE
     else:
-        subject, count = head.BY_SEGMENT, len(rows) // _ROWS_FOR_A_SHARE
+        subject, count = head.segment_score, len(rows) // _ROWS_FOR_A_SHARE
         lines = {subject: ROW_SCORES[subject](truth, predicted)}
     if not len(rows):
         return []
