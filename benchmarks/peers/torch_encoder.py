@@ -45,5 +45,5 @@ def photos(folder):
 
 
 read = texts if columns else photos
-classifier = make_pipeline(StandardScaler(), LogisticRegression(C=0.1, max_iter=1000))
+classifier = make_pipeline(StandardScaler(), LogisticRegression(alpha=10, max_iter=1000))
 print(json.dumps({"accuracy": classifier.fit(*read(train)).score(*read(test))}))

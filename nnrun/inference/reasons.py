@@ -96,15 +96,22 @@ class Reasons:
     def _walk(self, starts: Inputs, ends: Inputs, turns: np.ndarray) -> np.ndarray:
         """What each column changes when its turn comes: by walk, column and output."""
         walks, count = turns.shape
-        is_taken, points = turns[:, None] < np.arange(count + 1)[:, None], Inputs()
+        owners, differs = {}, np.zeros((walks, count), bool)
         for at, (name, start) in enumerate(starts.items()):
             own = np.flatnonzero(self._spans[:, 0] == at)
-            owners = np.repeat(own, self._spans[own, 2] - self._spans[own, 1])
-            mask = is_taken[:, :, owners].reshape(walks, count + 1, -1, *[1] * (start.ndim - 2))
-            mixed = np.where(mask, ends[name][:, None], start[:, None])
-            points[name] = mixed.reshape(-1, *start.shape[1:])
-        changes = np.diff(self._outputs(points).reshape(walks, count + 1, -1), axis=1)
-        return np.take_along_axis(changes, turns[:, :, None], axis=1)
+            owners[name] = np.repeat(own, self._spans[own, 2] - self._spans[own, 1])
+            is_other = (start != ends[name]).reshape(walks, len(owners[name]), -1).any(axis=2)
+            differs[:, own] = np.logical_or.reduceat(is_other, self._spans[own, 1], axis=1)
+        # A column that is the same at both ends changes nothing, so the network is not asked.
+        is_new = np.ones((walks, count + 1), bool)
+        np.put_along_axis(is_new, turns + 1, differs, axis=1)
+        (walk, done), points = np.nonzero(is_new), Inputs()
+        for name, start in starts.items():
+            is_taken = turns[:, owners[name]][walk] < done[:, None]
+            is_taken = is_taken.reshape(len(walk), -1, *[1] * (start.ndim - 2))
+            points[name] = np.where(is_taken, ends[name][walk], start[walk])
+        outputs = self._outputs(points)[np.cumsum(is_new).reshape(is_new.shape) - 1]
+        return np.take_along_axis(np.diff(outputs, axis=1), turns[:, :, None], axis=1)
 
     def _outputs(self, inputs: Inputs) -> np.ndarray:
         return self._predict(inputs).astype(np.float64)

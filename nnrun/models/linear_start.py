@@ -128,9 +128,9 @@ def _logistic(x: np.ndarray, truth: np.ndarray, classes: int) -> np.ndarray:
     logits, seen = np.zeros((x.shape[1] + 1, classes)), np.unique(truth)
     logits[-1] = np.where(np.isin(np.arange(classes), seen), 0, _ABSENT_LOGIT)
     if len(seen) > 1:
-        strength = (2 if len(seen) == 2 else 1) / max(1, x.shape[1] / 10)  # as the baseline's
+        penalty = max(1, x.shape[1] / 10) / (2 if len(seen) == 2 else 1)  # as the baseline's
         with warnings.catch_warnings(action="ignore"):  # of stopping early: this is only a start
-            model = LogisticRegression(C=strength).fit(x, truth)
+            model = LogisticRegression(alpha=penalty).fit(x, truth)
         logits[:, seen[-len(model.coef_) :]] = np.vstack([model.coef_.T, model.intercept_])
     return logits[:, 1:] - logits[:, :1] if classes == 2 else logits
 

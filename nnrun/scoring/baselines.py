@@ -55,11 +55,11 @@ def logistic_regression(
     design = _design(inputs, classes, seed)
     seen, predicted = np.unique(truth[design.rows]), np.zeros((len(held_out), classes), np.float32)
     # One sigmoid does the work of two softmax outputs, which would share its penalty.
-    strength = (2 if len(seen) == 2 else 1) / design.penalty
+    penalty = design.penalty / (2 if len(seen) == 2 else 1)
     if len(seen) == 1:
         predicted[:, seen] = 1
     else:
-        model = LogisticRegression(C=strength, max_iter=design.steps(classes))
+        model = LogisticRegression(alpha=penalty, max_iter=design.steps(classes))
         if design.is_sparse:  # a few passes get as far as a hundred steps would
             passes = design.steps(classes) // _STEPS_FOR_A_PASS
             model = SGDClassifier(

@@ -27,7 +27,7 @@ def test_the_linear_model_sees_standard_scores(random, classes):
     noisy = signal[:, : classes or 2] + random.normal(size=(400, classes or 2))
     if classes:
         truth = noisy.argmax(axis=1)
-        reference = LogisticRegression(C=2 if classes == 2 else 1, tol=1e-8, max_iter=999)
+        reference = LogisticRegression(alpha=0.5 if classes == 2 else 1, tol=1e-8, max_iter=999)
         expected = reference.fit(signal, truth).predict_proba(signal)
         baseline = logistic_regression(inputs, truth, classes, inputs, seed=0)
     else:
