@@ -9,7 +9,7 @@ from typing import Self
 from nnrun.cli import views
 from nnrun.cli.progress import Bar
 from nnrun.cli.session import Session
-from nnrun.config.keras_specs import is_own
+from nnrun.config.code import is_own
 from nnrun.engine.jobs import EpochDone, Event, StepsDone
 from nnrun.runs import folder
 from nnrun.runs.folder import RunFolder

@@ -44,3 +44,8 @@ class CodeFiles:
         if self.found.setdefault(path.name, content) != content:
             raise refusal(place, f"This config names another {path.name} too. Rename one.")
         return f"{path.name}:{match[2]}"
+
+
+def is_own(kind: str) -> bool:
+    """Whether a spec's `type` is the user's own code."""
+    return ":" in kind

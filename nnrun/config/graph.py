@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from nnrun.config.keras_specs import catalogue, is_own
+from nnrun.config.code import is_own
+from nnrun.config.keras_specs import catalogue
 from nnrun.config.yaml_text import Key
 from nnrun.errors import suggest
 

@@ -42,11 +42,6 @@ def catalogue() -> dict[str, Any]:
     return json.loads(CATALOGUE_FILE.read_text(encoding="utf-8"))
 
 
-def is_own(kind: str) -> bool:
-    """Whether a spec's `type` is the user's own code."""
-    return ":" in kind
-
-
 def nested_kind(argument: str) -> str | None:
     """The kind of Keras object that an argument holds, if it holds one."""
     if argument in ("layer", "layers", "backward_layer", "cell", "cells"):

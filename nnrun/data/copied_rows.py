@@ -59,7 +59,8 @@ def copies_in(config: Config, dataset: Dataset, target: np.ndarray) -> np.ndarra
         if first is not None:
             return first
     # Where inputs repeat by chance, an id or a measured target still shows what was copied.
-    if target.dtype.kind == "f" or any(is_id_or_text(tables[0], name) for name in shared):
+    ids = (name for name in shared[:_MOST_COLUMNS] if is_id_or_text(tables[0], name))
+    if target.dtype.kind == "f" or any(ids):
         return find_copies((column_reader(tables, name) for name in shared), rows)
     return None
 

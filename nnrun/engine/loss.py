@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 import tensorflow as tf
 
-from nnrun.config.keras_specs import is_own
+from nnrun.config.code import is_own
 from nnrun.engine.batches import Batch
 from nnrun.engine.jobs import TrainJob
 from nnrun.engine.network import Network

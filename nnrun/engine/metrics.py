@@ -7,7 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from nnrun.config.keras_specs import is_own
+from nnrun.config.code import is_own
 from nnrun.engine.failures import blaming
 from nnrun.engine.internals import rises_when_better
 from nnrun.engine.jobs import Logs, Spec, TrainJob

@@ -6,7 +6,8 @@ from typing import Any
 import keras
 import numpy as np
 
-from nnrun.config.keras_specs import is_own, nested_kind
+from nnrun.config.code import is_own
+from nnrun.config.keras_specs import nested_kind
 from nnrun.engine import own_code
 from nnrun.engine.catalogue import MODULES
 from nnrun.engine.internals import FUSED_OPTIMIZERS, loss_of_function

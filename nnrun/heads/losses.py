@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nnrun.config.keras_specs import is_own
+from nnrun.config.code import is_own
 from nnrun.errors import refusal
 
 if TYPE_CHECKING:

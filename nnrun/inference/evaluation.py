@@ -10,7 +10,6 @@ import pyarrow as pa
 from nnrun.data.examples import Examples
 from nnrun.errors import InputError, refusal, suggest
 from nnrun.heads.base import Head
-from nnrun.inference.forecasting import later_steps
 from nnrun.inference.predictor import NO_ANSWER, Predictions, Predictor
 from nnrun.preprocess.preprocessor import Preprocessor
 from nnrun.scoring.costs import Costs
@@ -44,6 +43,8 @@ class Evaluation:
 def answer(predictor: Predictor, batches: Iterable[Examples], by: Sequence[str] = ()) -> Answers:
     head = predictor.preprocessor.head
     if predictor.preprocessor.window:
+        from nnrun.inference.forecasting import later_steps
+
         (examples,) = batches
         part, predicted = later_steps(predictor.preprocessor, predictor.predict_encoded, examples)
         assert part.origins

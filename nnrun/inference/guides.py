@@ -3,7 +3,7 @@
 import io
 import shlex
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -11,11 +11,13 @@ from nnrun.errors import refusal
 from nnrun.files import replacing
 from nnrun.heads.numbers import NumberHead
 from nnrun.inputs import Inputs, Windows
-from nnrun.preprocess.prepared import Prepared
 from nnrun.runs import folder
 from nnrun.runs.folder import RunFolder
 from nnrun.scoring.conformal import Difficulty
 from nnrun.seeds import sample_positions
+
+if TYPE_CHECKING:
+    from nnrun.preprocess.prepared import Prepared
 
 _VALIDATION_ROWS, _VALIDATION_VALUES = 20_000, 100_000
 _BACKGROUND_ROWS, _FEWEST_BACKGROUND_ROWS, _BACKGROUND_VALUES = 1_000, 16, 150_000

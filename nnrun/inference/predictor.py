@@ -11,7 +11,6 @@ from nnrun.data.examples import Examples
 from nnrun.encoders.base import Flags
 from nnrun.errors import InputError
 from nnrun.heads.base import Head
-from nnrun.inference.forecasting import next_steps
 from nnrun.inputs import Inputs
 from nnrun.limits import rows_per_batch
 from nnrun.preprocess.preprocessor import Preprocessor
@@ -61,6 +60,8 @@ class Predictor:
     def predict(self, examples: Examples) -> Iterator[Predictions]:
         head = self.preprocessor.head
         if self.preprocessor.window:
+            from nnrun.inference.forecasting import next_steps  # slow to load, as `Prepared` is
+
             table, inputs, predicted, flags = next_steps(
                 self.preprocessor, self.predict_encoded, examples
             )

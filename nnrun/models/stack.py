@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from nnrun.config.code import is_own
 from nnrun.config.graph import input_problems
-from nnrun.config.keras_specs import catalogue, is_own, nested_kind
+from nnrun.config.keras_specs import catalogue, nested_kind
 from nnrun.config.schema import Config, KerasSpec
 from nnrun.config.yaml_text import dotted
 from nnrun.data.examples import Dataset

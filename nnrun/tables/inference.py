@@ -43,6 +43,8 @@ def infer_type(table: RawTable, name: str, kind: str | None = None) -> ColumnTyp
         return _category_type(table, name)
     if kind in (*MEDIA, "tags"):
         return ColumnType(cast(Kind, kind))
+    if kind in (None, "number") and _has_plain_fractions(table, name):
+        return ColumnType("number", decimal=".")
     sample = _filled_sample(table, name)
     tally = _tally(sample, name)
     if kind is None:
@@ -65,6 +67,17 @@ def infer_type(table: RawTable, name: str, kind: str | None = None) -> ColumnTyp
     if not _parses(sample, name, column_type):
         parse_numbers(table, name, column_type)
     return column_type
+
+
+def _has_plain_fractions(table: RawTable, name: str) -> bool:
+    """Such a column is settled by one cast and one cell, which spares a wide table minutes."""
+    cells = table.column(name)
+    if len(cells) > _SAMPLE_ROWS or cells.type != pa.string() or table.options.decimal == ",":
+        return False
+    fractions = (cell for cell in cells[: _FEW_VALUES * 3].drop_null().to_pylist() if "." in cell)
+    if not any([*DECIMAL.read(cell)] == ["."] for cell in fractions):
+        return False
+    return cast_plain(cells, partial(cast_numerals, decimal="."), table.options) is not None
 
 
 def _is_boolean(table: RawTable, name: str) -> bool:

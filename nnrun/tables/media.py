@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nnrun.tables.categories import category_key, missing_keys
+from nnrun.tables.cells import as_text
 from nnrun.tables.gaps import MISSING_WORDS
 from nnrun.tables.raw import RawTable
 
@@ -20,7 +21,7 @@ Form = Literal["tags", "prose", "phrases"]
 # The scripts that put no space between words.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 
-_SAMPLE_ROWS = 2_000
+_SAMPLE_ROWS, _FIRST_CELLS = 2_000, 100
 _FEWEST_ROWS, _FEWEST_PAIRS, _FEWEST_REPEATED_TEXTS = 5, 12, 30
 _PROSE_WORDS, _TAG_WORDS = 4, 3
 _PHOTO = r"(?i)\.(jpe?g|jfif|png|bmp|gif|tiff?|webp|avif|p[bgp]m)\s*$"
@@ -45,29 +46,31 @@ def tags_in(cell: str) -> list[str]:
     return [tag for part in _SEPARATORS.split(cell) if (tag := part.strip())]
 
 
+def _begins_with(table: RawTable, name: str, pattern: str) -> bool:
+    """Whether one of the first filled cells has it. Quick, as it is asked of every column."""
+    if pa.types.is_primitive((column := table.column(name)).type):
+        return False
+    cells = as_text(column[:_SAMPLE_ROWS].drop_null()[:_FIRST_CELLS]).drop_null().to_pylist()
+    return bool(re.search(pattern, "\n".join(cells)))
+
+
 def is_photo_name(text: str) -> bool:
     return bool(re.search(_PHOTO, text))
 
 
 def names_photos(table: RawTable, name: str) -> bool:
-    column = table.column(name)
-    if pa.types.is_primitive(column.type):
+    if not _begins_with(table, name, r"\.[A-Za-z]"):
         return False
     cells = table.select([name]).head(_SAMPLE_ROWS).text(name)
-    if not pc.match_substring_regex(cells.drop_null()[:20], _PHOTO).true_count:
-        return False
     cells = [c for c in cells.drop_null().to_pylist() if category_key(c) not in MISSING_WORDS]
-    return sum(map(is_photo_name, cells)) >= 0.9 * len(cells)
+    return sum(map(is_photo_name, cells)) >= 0.9 * len(cells) > 0
 
 
 def are_numbered_tags(table: RawTable, name: str) -> bool:
     """Lists such as `6,7`. Unlike decimal commas, some have three parts, or all ascend."""
-    if pa.types.is_primitive(table.column(name).type):
+    if not _begins_with(table, name, ","):
         return False
-    cells = table.select([name]).head(_SAMPLE_ROWS).text(name).drop_null()
-    if not pc.match_substring_regex(cells[:200], r"^\d+,\d\d?(,|$)").true_count:
-        return False
-    cells = cells.unique().to_pylist()
+    cells = table.select([name]).head(_SAMPLE_ROWS).text(name).drop_null().unique().to_pylist()
     if not all(re.fullmatch(r"(0|[1-9]\d?)(,(0|[1-9]\d?))*|", cell) for cell in cells):
         return False
     lists = [[*map(int, cell.split(","))] for cell in cells if "," in cell]
@@ -86,12 +89,8 @@ def has_words(table: RawTable, name: str) -> bool:
 
 
 def is_prose(table: RawTable, name: str) -> bool:
-    """Quick to say no, as it is asked of every column."""
-    if pa.types.is_primitive(table.column(name).type):
-        return False
-    head = table.select([name]).head(100).text(name)
-    is_worded = pc.match_substring_regex(head, rf"\pL .+ .*\pL|[{UNSPACED}]").true_count
-    return bool(is_worded) and form_of(table, name) == "prose"
+    is_worded = _begins_with(table, name, r"[^\W\d] .+ .*[^\W\d]|[^\0-\u0dff]")
+    return is_worded and form_of(table, name) == "prose"
 
 
 def form_of(table: RawTable, name: str) -> Form | None:

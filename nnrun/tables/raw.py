@@ -76,7 +76,7 @@ class RawTable:
 
     def find(self, name: str) -> str | None:
         """The table's spelling of a name: exact, or the only match but for case and spaces."""
-        if name in self.names:
+        if name in self._positions:
             return name
         matches = self._names_by_fold.get(fold(name), [])
         return matches[0] if len(matches) == 1 else None
@@ -101,7 +101,9 @@ class RawTable:
         return replace(self, cells=self.cells.take(picks), rows=self.rows[picks])
 
     def select(self, names: Iterable[str]) -> RawTable:
-        return replace(self, cells=self.cells.select(self.require(names)))
+        return replace(
+            self, cells=self.cells.select([*map(self._positions.get, self.require(names))])
+        )
 
     def head(self, size: int) -> RawTable:
         """At most the first `size` rows."""
@@ -113,7 +115,7 @@ class RawTable:
 
     def column(self, name: str) -> pa.Array:
         """The cells of a column in the form in which they were stored."""
-        chunks = self.cells.column(self.find(name) or self.require([name])[0])
+        chunks = self.cells.column(self._positions[self.find(name) or self.require([name])[0]])
         return chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
 
     def text(self, name: str) -> pa.Array:
@@ -129,6 +131,10 @@ class RawTable:
     def place(self, index: int, name: str) -> str:
         """Where a cell is, for a message."""
         return f'{self.source}  row {self.rows[index]}, column "{self.find(name) or name}"'
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.names)}
 
     @cached_property
     def _names_by_fold(self) -> dict[str, list[str]]:
