@@ -16,15 +16,15 @@ from nnrun.errors import refusal
 def batch(
     ctx: typer.Context,
     file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="Command lines. Default: standard input.")
+        Path, typer.Argument(metavar="FILE", help="A file of commands, or - for standard input.")
     ] = Path("-"),
-    jobs: Annotated[int, typer.Option(metavar="N", min=1, help="How many lines run at once.")] = 1,
+    jobs: Annotated[int, typer.Option(metavar="N", min=1, help="Run N commands at once.")] = 1,
     fail_fast: FailFastOption = False,
     mlflow: MlflowOption = None,
     allow_code: AllowCodeOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Run one nnrun command from each line, without loading TensorFlow for each."""
+    """Run many nnrun commands, one per line, without reloading TensorFlow."""
     from nnrun.studies.pool import Pool
 
     session: Session = ctx.obj
@@ -49,7 +49,9 @@ def _lines_of(file: Path) -> Iterator[TextIO]:
                 open(source, encoding="utf-8-sig", errors="surrogateescape", closefd=source is file)
             )
         except OSError as error:
-            raise refusal(file, f"Cannot read this: {error.strerror}. Check the path.") from error
+            raise refusal(
+                file, f"Cannot read this file: {error.strerror}. Check the path."
+            ) from error
         sys.stdin = io.TextIOWrapper(io.BytesIO())
         stack.callback(setattr, sys, "stdin", given)
         yield lines

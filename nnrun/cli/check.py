@@ -14,7 +14,7 @@ def check(
     allow_code: AllowCodeOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Report every problem of a config and its data, or show what training would see."""
+    """Check a config and its data, and show what training would see."""
     from nnrun.config.draft import parse_assignments, read_draft
 
     session: Session = ctx.obj

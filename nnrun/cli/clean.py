@@ -13,16 +13,19 @@ from nnrun.wording import counted
 def clean(
     ctx: typer.Context,
     name: Annotated[
-        str | None, typer.Argument(metavar="NAME", help="A config's name. Default: all.")
+        str | None, typer.Argument(metavar="NAME", help="A config's name. Default: all configs.")
     ] = None,
     keep: Annotated[
-        int, typer.Option(metavar="N", min=0, help="How many of each name's newest runs stay.")
+        int,
+        typer.Option(metavar="N", min=0, help="Keep the N newest complete runs of each config."),
     ] = 3,
-    yes: Annotated[bool, typer.Option("--yes", help="Delete them. Default: only list.")] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", help="Delete the runs. Default: only list them.")
+    ] = False,
     out: OutOption = OUTPUTS,
     as_json: JsonOption = False,
 ) -> None:
-    """List old runs that can go, and delete them with --yes."""
+    """List old runs that can be deleted, and delete them with --yes."""
     from nnrun.runs import cleaning
     from nnrun.runs.folder import name_of
 
@@ -47,6 +50,6 @@ def clean(
             session.result(f"{size / 1e6:8.1f} MB  {path}")
     found = f"{counted(count, 'run')} ({total / 1e6:,.1f} MB)"
     if not count:
-        session.say("No run can go.")
+        session.say("There are no runs to delete.")
     else:
         session.say(f"Deleted {found}." if yes else f"To delete {found}, add --yes.")

@@ -19,17 +19,20 @@ def compare(
     ctx: typer.Context,
     references: Annotated[
         list[str],
-        typer.Argument(metavar="RUN", help="Runs, a sweep's folder, or one name for all runs."),
+        typer.Argument(
+            metavar="RUN",
+            help="Two or more runs, a sweep's folder, or one config's name for all its runs.",
+        ),
     ],
     metric: MetricOption = None,
     plot: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Overlay the learning curves in a PNG file.")
+        Path | None, typer.Option(metavar="FILE", help="Draw the learning curves in this PNG file.")
     ] = None,
     out: OutOption = OUTPUTS,
     as_csv: CsvOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Show how runs differ in settings and scores, and whether a gap is more than noise."""
+    """Compare runs, and say whether a gap in scores is more than noise."""
     from nnrun.cli import study_views
     from nnrun.inference.overwriting import protect
     from nnrun.studies import compare as workflow

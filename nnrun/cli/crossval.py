@@ -20,7 +20,7 @@ def crossval(
     ctx: typer.Context,
     config: ConfigArgument,
     folds: Annotated[
-        str, typer.Option(metavar="K|loo", help="How many folds, or loo to leave one out.")
+        str, typer.Option(metavar="K|loo", help="The number of folds, or loo to leave one out.")
     ] = "5",
     jobs: JobsOption = None,
     scheduler: SchedulerOption = None,
@@ -31,7 +31,7 @@ def crossval(
     allow_code: AllowCodeOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Score every row by a model that never saw it, then train a final model on all rows."""
+    """Cross-validate a config, then train a final model on all rows."""
     from nnrun.studies.executor import open_executor
 
     session: Session = ctx.obj

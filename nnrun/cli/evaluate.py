@@ -27,10 +27,15 @@ def evaluate(
     run: RunArgument,
     data: Annotated[
         Path | None,
-        typer.Argument(metavar="INPUT", help="Labelled rows. Default: the run's held-out rows."),
+        typer.Argument(
+            metavar="INPUT", help="Data with the true answers. Default: the run's held-out rows."
+        ),
     ] = None,
     by: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="Score each of its segments too.")
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN", help="Also score each value or range of this column. Repeat for more."
+        ),
     ] = None,
     threshold: ThresholdOption = None,
     cost: CostOption = None,
@@ -39,7 +44,7 @@ def evaluate(
     allow_code: AllowCodeOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Score a trained run on labelled rows, or show its held-out scores."""
+    """Score a trained run on new data, or show its held-out scores."""
     from nnrun.runs.finding import find_run
 
     session: Session = ctx.obj

@@ -11,13 +11,15 @@ from nnrun.runs import OUTPUTS
 def export(
     ctx: typer.Context,
     run: RunArgument,
-    format: Annotated[Literal["onnx", "savedmodel", "tflite"], typer.Option(help="The runtime.")],
-    output: Annotated[Path, typer.Option(metavar="PATH", help="A new folder to write.")],
+    format: Annotated[
+        Literal["onnx", "savedmodel", "tflite"], typer.Option(help="The format to write.")
+    ],
+    output: Annotated[Path, typer.Option(metavar="DIR", help="Write to this new or empty folder.")],
     out: OutOption = OUTPUTS,
     allow_code: AllowCodeOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Export a run's model with its preprocessing, checked against Keras."""
+    """Export a run's model and its preprocessing for another runtime."""
     from nnrun.runs.finding import find_run
 
     session: Session = ctx.obj

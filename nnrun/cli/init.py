@@ -12,24 +12,34 @@ from nnrun.errors import refusal
 def init(
     ctx: typer.Context,
     data: Annotated[
-        Path | None, typer.Argument(metavar="DATA", help="A table, or a folder of images.")
+        Path | None,
+        typer.Argument(
+            metavar="DATA", help="A table, or a folder with a subfolder of images for each class."
+        ),
     ] = None,
     target: Annotated[
         list[str] | None,
-        typer.Option(metavar="COLUMN", help="The column to predict. Repeat it for several."),
+        typer.Option(metavar="COLUMN", help="The column to predict. Repeat for more."),
     ] = None,
     horizon: Annotated[
-        int | None, typer.Option(metavar="N", help="Forecast the target so many steps ahead.")
+        int | None, typer.Option(metavar="N", help="Forecast the target N time steps ahead.")
     ] = None,
     example: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Copy a shipped config, such as parity.")
+        str | None,
+        typer.Option(
+            metavar="NAME", help="Copy an example config, such as parity, penguins or sales."
+        ),
     ] = None,
     output: Annotated[
-        Path | None, typer.Option(metavar="CONFIG", help="Default: the data's name, with .yaml.")
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Write to this file. Default: the name of the data or example, with .yaml.",
+        ),
     ] = None,
     assignments: SetOption = None,
 ) -> None:
-    """Write a config for your table or images, or copy an example."""
+    """Write a config for your data, or copy an example."""
     from nnrun.config.draft import parse_assignments
     from nnrun.training.init import example_names, write_draft, write_example
 

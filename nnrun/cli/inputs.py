@@ -57,7 +57,7 @@ def parse_row(text: str, names: Sequence[str] | None = None) -> dict[str, str]:
     for pair in re.split(f"(?i),(?={named}=)", text):
         name, equals, value = (part.strip() for part in pair.partition("="))
         if not (name and equals) or name in row:
-            message = "Write each name once, like --row TV=230.1,radio=37.8."
+            message = "Write NAME=VALUE once for each column, such as --row TV=230.1,radio=37.8."
             raise refusal(f"--row {text}", message)
         row[name] = value
     return row

@@ -126,6 +126,8 @@ def _root(
 ) -> None:
     """Train a Keras model from a YAML config, and learn whether it is any good.
 
+    nnrun learns from tables, text, photos and time series.
+
     Start with `nnrun init DATA --target COLUMN` or `nnrun init --example parity`.
     """
 

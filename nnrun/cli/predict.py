@@ -36,15 +36,24 @@ def predict(
     inputs: Annotated[
         list[Path] | None,
         typer.Argument(
-            metavar="INPUT", help="A table (- for standard input), images or a NumPy file."
+            metavar="INPUT",
+            help="A table (- for standard input), image files, a folder of images or a NumPy file.",
         ),
     ] = None,
     rows: Annotated[
         list[str] | None,
-        typer.Option("--row", metavar="NAME=VALUE,...", help="One row. Repeat it for more."),
+        typer.Option(
+            "--row",
+            metavar="NAME=VALUE,...",
+            help="Predict this row instead of INPUT. Repeat for more.",
+        ),
     ] = None,
     output: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A .csv, .parquet or .jsonl file.")
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Write to this .csv, .parquet or .jsonl file. Default: standard output.",
+        ),
     ] = None,
     threshold: ThresholdOption = None,
     cost: CostOption = None,
@@ -56,7 +65,7 @@ def predict(
     allow_code: AllowCodeOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Predict with a trained run. With no input on a terminal, ask for values."""
+    """Predict with a trained run. In a terminal, give no INPUT to type the values."""
     from nnrun.cli.inputs import opened, parse_row, reading_options, streaming
     from nnrun.data.photos import Photos
     from nnrun.inference.networks import open_predictor
@@ -91,7 +100,10 @@ def predict(
         _write(session, predictor, [examples], output, as_json)
     elif not inputs and sys.stdin.isatty() and not output:
         if preprocessor.window:
-            raise refusal("INPUT", "A forecast starts from the newest rows. Name a table of them.")
+            raise refusal(
+                "INPUT",
+                "A forecast needs the latest rows of each series. Give a table that has them.",
+            )
         _ask(session, predictor, reading)
     else:
         with streaming(session, preprocessor, paths, reading) as batches:

@@ -20,7 +20,7 @@ def report(
     allow_code: AllowCodeOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Build the verdict, plots and page of a run, a sweep or a cross-validation again."""
+    """Rebuild the report of a run, sweep or cross-validation."""
     from nnrun.cli.training_display import TrainingDisplay
     from nnrun.runs.folder import REPORT
     from nnrun.runs.studies import StudyFolder

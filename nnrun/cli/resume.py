@@ -20,7 +20,9 @@ def resume(
     run: RunArgument,
     epochs: Annotated[
         int | None,
-        typer.Option(metavar="N", help="Continue a finished run to N epochs, in a new folder."),
+        typer.Option(
+            metavar="N", help="Continue a complete run to N epochs in all, in a new folder."
+        ),
     ] = None,
     out: OutOption = OUTPUTS,
     no_report: NoReportOption = False,
@@ -28,7 +30,7 @@ def resume(
     allow_code: AllowCodeOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Finish an interrupted run, with the numbers of an unbroken one."""
+    """Finish an interrupted run, exactly as if it had never stopped."""
     from nnrun.cli.training_display import TrainingDisplay, training_options
     from nnrun.runs.finding import find_run
     from nnrun.training import resume as workflow

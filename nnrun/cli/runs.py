@@ -18,26 +18,31 @@ def runs(
     ctx: typer.Context,
     references: Annotated[
         list[str] | None,
-        typer.Argument(metavar="NAME", help="Configs' names or folders. Default: all runs."),
+        typer.Argument(metavar="NAME", help="Config names, or folders of runs. Default: all runs."),
     ] = None,
     status: Annotated[
         str | None,
         typer.Option(
             "--status",
             metavar="STATUS",
-            help="complete, running, interrupted, failed, pruned or damaged.",
+            help="List only complete, running, interrupted, failed, pruned or damaged runs.",
         ),
     ] = None,
     where: Annotated[
         list[str] | None,
-        typer.Option(metavar="KEY=VALUE", help="Such as fit.optimizer=sgd or 'rmse<2'."),
+        typer.Option(
+            metavar="KEY=VALUE",
+            help="List only matches, such as fit.optimizer=sgd or 'rmse<2'. Repeat for more.",
+        ),
     ] = None,
     sort: Annotated[
-        str | None, typer.Option(metavar="KEY", help="A score (best first), or a setting.")
+        str | None, typer.Option(metavar="KEY", help="Sort by a score (best first) or a setting.")
     ] = None,
     limit: Annotated[
         int | None,
-        typer.Option(metavar="N", min=1, help="Only the newest N, or the first N of --sort."),
+        typer.Option(
+            metavar="N", min=1, help="List only the newest N, or the first N with --sort."
+        ),
     ] = None,
     out: OutOption = OUTPUTS,
     as_csv: CsvOption = False,

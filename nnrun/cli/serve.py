@@ -21,9 +21,14 @@ from nnrun.runs import OUTPUTS
 def serve(
     ctx: typer.Context,
     run: RunArgument,
-    host: Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Listen on this address.")
+    ] = "127.0.0.1",
     port: Annotated[
-        int, typer.Option(metavar="N", min=0, max=65535, help="0 takes a free port.")
+        int,
+        typer.Option(
+            metavar="N", min=0, max=65535, help="Listen on this port, or on any free one with 0."
+        ),
     ] = 8000,
     threshold: ThresholdOption = None,
     cost: CostOption = None,
@@ -33,7 +38,7 @@ def serve(
     allow_code: AllowCodeOption = False,
     out: OutOption = OUTPUTS,
 ) -> None:
-    """Answer POST /predict and /evaluate over HTTP."""
+    """Serve a trained run over HTTP, at POST /predict and POST /evaluate."""
     if not all(map(find_spec, ("fastapi", "uvicorn", "python_multipart"))):
         raise refusal(
             "nnrun serve",

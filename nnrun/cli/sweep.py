@@ -20,10 +20,13 @@ def sweep(
     config: ConfigArgument,
     grid: Annotated[
         list[str] | None,
-        typer.Option(metavar="KEY=A,B,C", help="Values to try. Repeat it for all combinations."),
+        typer.Option(
+            metavar="KEY=A,B,C",
+            help="Try these values of a setting. Repeat for more, and every combination is tried.",
+        ),
     ] = None,
     seeds: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Repeat each combination with N seeds.")
+        int | None, typer.Option(metavar="N", min=1, help="Train each combination with N seeds.")
     ] = None,
     metric: MetricOption = None,
     jobs: JobsOption = None,
@@ -35,7 +38,7 @@ def sweep(
     allow_code: AllowCodeOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Train variants of a config, and rank them. Run it again to finish what is missing."""
+    """Train variants of a config, and rank them. Run it again to finish an interrupted sweep."""
     from nnrun.studies.executor import open_executor
 
     session: Session = ctx.obj

@@ -20,7 +20,9 @@ from nnrun.runs import OUTPUTS
 
 def train(
     ctx: typer.Context,
-    configs: Annotated[list[Path], typer.Argument(metavar="CONFIG", help="YAML configs.")],
+    configs: Annotated[
+        list[Path], typer.Argument(metavar="CONFIG", help="One or more YAML configs.")
+    ],
     assignments: SetOption = None,
     out: OutOption = OUTPUTS,
     no_report: NoReportOption = False,
@@ -28,7 +30,7 @@ def train(
     allow_code: AllowCodeOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Train, score on held-out rows, and write a run folder."""
+    """Train a model, score it on held-out rows, and save the run."""
     from nnrun.config.draft import parse_assignments, read_draft
     from nnrun.config.loading import settings_at, validate
     from nnrun.config.sweep import load_sweep
