@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import random
 import sys
@@ -163,7 +164,9 @@ class Run:
         with sources.diagnosing_input(preprocessor, paths, preprocessor.reading):
             yield sources.stream_examples(preprocessor, paths, note=notes.append)
         for note in notes:
-            warnings.warn(note, stacklevel=4)
+            warnings.warn(
+                note, skip_file_prefixes=(str(Path(__file__).parent), contextlib.__file__)
+            )
 
     def _examples(self, rows: Any, keeps_all: bool) -> Examples:
         import pandas as pd

@@ -10,6 +10,12 @@ from pathlib import Path
 from nnrun.errors import RunError
 
 
+def cache_folder() -> Path:
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("NNRUN_CACHE") or user_cache_path("nnrun"))
+
+
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
     """Explain a failure to write `path`."""

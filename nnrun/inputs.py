@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nnrun.limits import rows_per_batch
+from nnrun import scratch
 
 LARGEST_IN_A_WINDOW = 20  # in standard deviations
 
@@ -60,24 +60,37 @@ class Inputs(dict[str, np.ndarray]):
         """The numbers in one row."""
         return sum(math.prod(array.shape[1:]) for array in self.values())
 
+    @property
+    def row_bytes(self) -> int:
+        """What a row takes where it is held. Windows take nothing of their own."""
+        return sum(array[:1].nbytes for array in self.values() if isinstance(array, np.ndarray))
+
     def take(self, rows: np.ndarray | slice) -> Inputs:
-        return Inputs({name: array[rows] for name, array in self.items()})
+        def taken(array: np.ndarray) -> np.ndarray:
+            if isinstance(rows, slice) or not scratch.is_mapped(array):
+                return array[rows]
+            return scratch.take(array, np.flatnonzero(rows) if rows.dtype == bool else rows)
+
+        return Inputs({name: taken(array) for name, array in self.items()})
 
     def hashes(self) -> np.ndarray:
         """64 bits for each row, the same on every machine."""
         total = np.zeros(self.rows, np.uint64)
         for name, array in self.items():
-            cells = np.ascontiguousarray(array).reshape(len(array), -1).view(np.uint8)
-            cells = cells if cells.shape[1] % 4 else cells.view(np.uint32)
-            digest = hashlib.shake_128(name.encode()).digest(8 * cells.shape[1])
-            step = rows_per_batch(32 * cells.shape[1])
-            for start in range(0, len(cells), step):
-                total[start : start + step] += cells[start : start + step] @ np.frombuffer(
-                    digest, "<u8"
-                )
+            size = math.prod(array.shape[1:]) * array.itemsize
+            word = np.dtype(np.uint8 if size % 4 else np.uint32)
+            digest = hashlib.shake_128(name.encode()).digest(8 * size // word.itemsize)
+            for piece in scratch.pieces(len(array), 4 * len(digest)):
+                cells = np.ascontiguousarray(array[piece]).reshape(len(array[piece]), -1)
+                total[piece] += cells.view(np.uint8).view(word) @ np.frombuffer(digest, "<u8")
         return total
 
     def joined(self) -> np.ndarray:
         """Several inputs side by side, each flat. A single one keeps its shape."""
         arrays = [*self.values()]
-        return np.hstack([a.reshape(len(a), -1) for a in arrays]) if arrays[1:] else arrays[0]
+        if not arrays[1:]:
+            return arrays[0]
+        joined = scratch.zeros((self.rows, self.width), np.result_type(*arrays))
+        for piece in scratch.pieces_of(joined):
+            joined[piece] = np.hstack([a[piece].reshape(len(a[piece]), -1) for a in arrays])
+        return joined

@@ -27,6 +27,8 @@ TEXT_CHARACTERS = 20_000  # that are read of one cell
 
 # The working size of a batch of predictions, in numbers: 32 MB as float32.
 BATCH_VALUES = 8_000_000
+# From this size on, an array or the cells of a table lie in a mapped file.
+LARGE_BYTES = 1 << 27
 
 _CGROUP, _OWN_GROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 

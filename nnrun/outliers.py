@@ -12,8 +12,11 @@ def is_wild(values: np.ndarray) -> np.ndarray:
     known = values[np.isfinite(values)]
     if len(known) < _FEWEST_VALUES:
         return np.zeros(len(values), bool)
-    distances = np.abs(values - np.median(known))
-    ranked = np.sort(distances[np.isfinite(distances) & (distances > 0)])
+    # In place, as a column may be very long.
+    median = np.median(known, overwrite_input=True)
+    ranked = np.abs(known - median, out=known if known.dtype.kind == "f" else None)
+    ranked.sort()
+    ranked = ranked[np.searchsorted(ranked, 0, "right") : np.searchsorted(ranked, np.inf)]
     most = min(max(2, int(_MOST_SHARE * len(known))), len(ranked) // 4)
     inner = np.arange(len(ranked) - most - 1, len(ranked) - 1)
     if not most:
@@ -22,4 +25,6 @@ def is_wild(values: np.ndarray) -> np.ndarray:
     # Its last few values are passed over, since they may be smaller typos.
     stretch = ranked[inner - min(3, len(ranked) // 100)] / ranked[(0.75 * inner).astype(int)]
     leaps = inner[ranked[inner + 1] / ranked[inner] > np.maximum(_LEAP, stretch**2)]
-    return distances > ranked[leaps[0]] if len(leaps) else np.zeros(len(values), bool)
+    if not len(leaps):
+        return np.zeros(len(values), bool)
+    return np.abs(values - median) > ranked[leaps[0]]

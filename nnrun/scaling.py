@@ -22,6 +22,14 @@ class Scaling:
         return scaled.clip(-_LARGEST_INPUT, _LARGEST_INPUT, out=scaled)
 
 
+def to_log(values: np.ndarray) -> np.ndarray:
+    return np.log1p(values.clip(0))
+
+
+def from_log(values: np.ndarray) -> np.ndarray:
+    return np.expm1(values.clip(0, 80), dtype=np.float64)
+
+
 def fit_scaling(
     values: np.ndarray,
     method: str,

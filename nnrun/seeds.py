@@ -20,3 +20,8 @@ def generator(seed: int, stream: Stream, *position: int) -> np.random.Generator:
 def sample_positions(rows: int, most: int, seed: int = 0) -> np.ndarray:
     """Up to `most` positions in random order, so that any leading stretch is a sample too."""
     return generator(seed, Stream.REPORT).choice(rows, min(rows, most), replace=False)
+
+
+def even_positions(rows: int, count: int) -> np.ndarray:
+    """The middles of `count` equal stretches."""
+    return ((np.arange(count) + 0.5) * rows / count).astype(int)

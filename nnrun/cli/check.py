@@ -37,6 +37,8 @@ def check(
     session.result("\n".join(views.data_lines(data)))
     session.show(views.data_view(data))
     session.show(views.model_view(record))
+    if "model" not in record.settings and "forecast" not in record.settings:
+        session.result("Training may add up to 16 inputs to it, for sharp thresholds.")
     task = data.subject if data.classes else counted(len(data.targets), "target")
     units = counted(record.layers[-1].shape[-1], "unit")
     session.result(f"The output layer, of {units}, suits {task}.")

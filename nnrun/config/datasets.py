@@ -70,7 +70,7 @@ class Table(Reading, Valued):
     test_path: Path | None = None
     """A second file that holds the test rows."""
     features: Annotated[Names, Field(min_length=1)] | None = None
-    """The input columns. Default: all but ids, idle text, constants and likely leaks."""
+    """The input columns. Default: all but ids, text of no use, constants and likely leaks."""
     ignore: Names = []
     """Columns to leave out."""
     id: Names | None = None
@@ -142,13 +142,13 @@ class Images(Labelled):
 
 
 class Arrays(Valued):
-    """A NumPy `.npz` file with `x` and `y`, or `x_train`, `y_train`, `x_test` and `y_test`."""
+    """NumPy arrays `x` and `y`, or `x_train`, `y_train`, `x_test` and `y_test`."""
 
     type: Literal["arrays"]
     path: Path
-    """The file, relative to the config."""
+    """An `.npz` file, or a folder of `.npy` files, relative to the config."""
     test_path: Path | None = None
-    """A second such file that holds the test rows."""
+    """A second such file or folder that holds the test rows."""
     inputs: str | Annotated[list[str], Field(min_length=1)] = "x"
     """The name of the input array, or a list of several. The first axis of each is the row."""
     target: str = "y"

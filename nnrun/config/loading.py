@@ -100,7 +100,7 @@ def _forecast_problems(config: Config) -> Iterator[tuple[Key, str]]:
     source, split = config.dataset, config.split
     assert config.forecast
     if not isinstance(source, Table) or source.target[1:]:
-        yield ("forecast",), "A forecast needs a table with one target. Remove this, or the others."
+        yield ("forecast",), "A forecast needs a table with one target. Keep one, or remove this."
         return
     unsuited = {
         ("dataset", "test_path"): source.test_path and "Append those rows to the table instead.",

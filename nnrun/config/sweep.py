@@ -106,7 +106,7 @@ class Sweep(Section):
     grid: Annotated[dict[str, Values], BeforeValidator(_dotted_keys)] = Field(default={})
     """Dotted keys with their values: `{fit.learning_rate: [0.01, 0.1]}`. All combinations run."""
     cases: list[Annotated[dict[str, Any], BeforeValidator(_dotted_keys)]] = Field(default=[])
-    """Settings that go together: `[{fit.optimizer: sgd, fit.epochs: 30}]`. Each meets the grid."""
+    """Settings that go together: `[{fit.optimizer: sgd, fit.epochs: 30}]`. Each gets the grid."""
     search: Search | None = None
     """Ranges to search, in place of `grid` and `cases`."""
     seeds: Annotated[
@@ -116,7 +116,7 @@ class Sweep(Section):
     ] = 1
     """How many seeds, counting up from `seed`, or a list of them. They share one split."""
     metric: str | None = None
-    """The validation score to rank on. Default: `accuracy`, or `rmse`."""
+    """The validation score to rank on. Default: `accuracy`, `micro_f1` or `rmse`."""
 
     @model_validator(mode="after")
     def _one_method(self) -> Self:

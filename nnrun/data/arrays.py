@@ -1,18 +1,21 @@
 """NumPy files: sequences, images or plain rows of numbers."""
 
+import io
+import math
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from nnrun import scratch
 from nnrun.data.examples import Dataset, Examples, fingerprint, table_of
 from nnrun.errors import refusal, suggest
 from nnrun.inputs import Inputs
-from nnrun.limits import require_memory
 
 if TYPE_CHECKING:
     from nnrun.config.datasets import Arrays
@@ -20,19 +23,64 @@ if TYPE_CHECKING:
 
 SUFFIXES = (".npy", ".npz")
 
+_HEADER_BYTES = 1 << 14
+
+
+class _Archive(Mapping[str, np.ndarray]):
+    """The arrays of an `.npz` file, each read when it is first asked for."""
+
+    def __init__(self, content: np.lib.npyio.NpzFile) -> None:
+        self._content, self._read = content, cache(self._array)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._content)
+
+    def __len__(self) -> int:
+        return len(self._content)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self._read(name)
+
+    def _array(self, name: str) -> np.ndarray:
+        archive = self._content.zip
+        assert archive
+        member = archive.NameToInfo.get(f"{name}.npy")
+        if not (member and scratch.is_large(member.file_size)):
+            return self._content[name]
+        with archive.open(member) as file:
+            content = scratch.on_disk(member.file_size)
+            for piece in scratch.pieces_of(content):
+                content[piece] = np.frombuffer(file.read(piece.stop - piece.start), np.uint8)
+        return _as_array(content)
+
+
+def _as_array(content: np.ndarray) -> np.ndarray:
+    """From the bytes of an `.npy` file, without a copy."""
+    start = io.BytesIO(content[:_HEADER_BYTES].tobytes())
+    is_first = np.lib.format.read_magic(start) == (1, 0)
+    read = np.lib.format.read_array_header_1_0 if is_first else np.lib.format.read_array_header_2_0
+    shape, is_by_column, kind = read(start)
+    values = content[start.tell() :][: math.prod(shape) * kind.itemsize]
+    if kind.hasobject:
+        raise ValueError(kind)
+    return values.view(kind).reshape(shape, order="F" if is_by_column else "C")
+
+
+def _files_in(path: Path) -> list[Path]:
+    return sorted(path.glob("*.npy")) if path.is_dir() else [path]
+
 
 @contextmanager
 def opened(path: Path, inputs: str) -> Iterator[Mapping[str, np.ndarray]]:
-    """The arrays of a file by name. The one array of an `.npy` file is the inputs."""
+    """The arrays of an `.npz` file or a folder by name. A lone `.npy` file holds the inputs."""
     try:
-        content = np.load(path, mmap_mode="r", allow_pickle=False)
-        if isinstance(content, np.ndarray):
-            yield {inputs: content}
-            return
-        with content:
-            unpacked = sum(member.file_size for member in content.zip.infolist())
-            require_memory(3 * unpacked, path, "These arrays", "Use fewer rows.")
-            yield content
+        if path.is_dir():
+            yield {each.stem: _as_array(scratch.of_file(each)) for each in _files_in(path)}
+        elif zipfile.is_zipfile(path):
+            with np.load(path, allow_pickle=False) as content:
+                yield _Archive(content)
+        else:
+            yield {inputs: _as_array(scratch.of_file(path))}
     except FileNotFoundError as error:
         raise refusal(path, "There is no such file. Check the path.") from error
     except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
@@ -57,10 +105,11 @@ def array_named(arrays: Mapping[str, np.ndarray], name: str, path: Path) -> np.n
 def check_inputs(inputs: np.ndarray, source: object) -> None:
     if inputs.dtype.kind not in "biuf" or not inputs.ndim or not inputs.size:
         raise refusal(source, "The inputs must be an array of numbers with at least one row.")
-    if inputs.dtype.kind == "f" and not np.isfinite(inputs).all():
-        row = int(np.isfinite(inputs).reshape(len(inputs), -1).all(axis=1).argmin()) + 1
-        message = "The inputs hold NaN or infinity. Fill those values, or drop their rows."
-        raise refusal(f"{source}  row {row}", message)
+    for piece in scratch.pieces_of(inputs) if inputs.dtype.kind == "f" else ():
+        if not (is_finite := np.isfinite(inputs[piece])).all():
+            row = piece.start + is_finite.reshape(len(is_finite), -1).all(axis=1).argmin() + 1
+            message = "The inputs hold NaN or infinity. Fill those values, or drop their rows."
+            raise refusal(f"{source}  row {row}", message)
 
 
 def _is_one_hot(values: np.ndarray) -> bool:
@@ -90,7 +139,8 @@ def target_columns(
 def require_equal_rows(inputs: Inputs, source: object) -> None:
     if len({*map(len, inputs.values())}) > 1:
         counts = ", ".join(f'"{name}" {len(array):,}' for name, array in inputs.items())
-        raise refusal(source, f"The inputs differ in their rows: {counts}. Give each every row.")
+        message = f"The input arrays differ in their rows: {counts}. Make them equally long."
+        raise refusal(source, message)
 
 
 def load_arrays(config: Config, source: Arrays) -> Dataset:
@@ -114,6 +164,12 @@ def load_arrays(config: Config, source: Arrays) -> Dataset:
         return Examples(table_of(path, cells, inputs.rows), inputs), list(columns[0])
 
     with opened(source.path, first) as arrays:
+        if source.path.suffix == ".npy":
+            raise refusal(
+                config.place("dataset.path"),
+                f"An .npy file holds one array, so the target is missing. Give a folder that has "
+                f"{first}.npy and {source.target}.npy, or an .npz file.",
+            )
         names = {name.lower(): name for name in arrays}
         part = "_train" if f"{first}_train".lower() in names else ""
         is_one_hot = _is_one_hot(array_named(arrays, source.target + part, source.path))
@@ -129,7 +185,9 @@ def load_arrays(config: Config, source: Arrays) -> Dataset:
     return Dataset(
         pool,
         targets,
-        fingerprint(source.path, source.test_path),
+        fingerprint(
+            *(f for path in (source.path, source.test_path) if path for f in _files_in(path))
+        ),
         test,
         source.task or ("classification" if is_one_hot else None),
         exact_labels=True,

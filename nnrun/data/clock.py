@@ -151,4 +151,4 @@ def _without_offsets(table: RawTable, name: str) -> RawTable:
     else:
         return table
     (name,) = table.require([name])
-    return replace(table, cells=table.cells.set_column(table.names.index(name), name, local))
+    return table.with_cells(table.cells.set_column(table.names.index(name), name, local))

@@ -16,6 +16,7 @@ from nnrun.data.copies import (
     value_reader,
 )
 from nnrun.data.examples import Dataset, Examples
+from nnrun.data.groups import components
 from nnrun.tables.media import is_prose
 from nnrun.tables.names import fold
 from nnrun.tables.parsing import MEDIA
@@ -98,12 +99,7 @@ def _linked(first: np.ndarray | None, same: np.ndarray) -> np.ndarray | None:
         return first
     if first is None:
         return same
-    from scipy.sparse import coo_array, csgraph
-
-    ends = np.r_[rows, rows], np.r_[first, same]
-    labels = csgraph.connected_components(
-        coo_array((np.ones(2 * len(rows)), ends), (len(rows),) * 2)
-    )[1]
+    labels = components(np.r_[rows, rows], np.r_[first, same])
     largest = int(np.bincount(labels).max())
     if largest > max(int(np.bincount(first).max()) + _MOST_USES, len(rows) // 10):
         return first

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nnrun import scratch
 from nnrun.data.groups import dissent
 from nnrun.inputs import Inputs
 from nnrun.tables.raw import RawTable
@@ -32,13 +33,14 @@ def find_copies(
     Equal rows whose `target` varies are separate cases, like the days of one shop. If a
     reader `is_telling`, as one of sentences is, rows are not equal by chance.
     """
-    twins, keys, read = np.arange(rows), np.zeros(rows, np.int64), []
+    twins, keys, read = np.arange(rows), np.zeros(rows, np.uint64), []
     for reader in readers:  # most tables run out of equal rows after a few columns
         read.append(reader)
-        codes = reader(twins)
-        keys = _codes(keys * (codes.max() + 1) + codes)
-        has_twin = np.bincount(keys)[keys] > 1
-        if not has_twin.any():
+        # A hash of the inputs so far. Among a billion rows, two share one by chance once in 40.
+        keys += reader(twins).view(np.uint64)
+        keys *= np.uint64(0x9E3779B97F4A7C15)
+        keys ^= keys >> np.uint64(32)
+        if not (has_twin := _recurs(keys)).any():
             return None
         twins, keys = twins[has_twin], keys[has_twin]
     _, firsts, members = np.unique(keys, return_index=True, return_inverse=True)
@@ -59,6 +61,13 @@ def find_copies(
         if found > (0.4 if is_lenient else 0.2) * by_chance:
             return None
     return first if is_telling or len(read) > _MOST_COLUMNS or _exceed_chance(read, rows) else None
+
+
+def _recurs(keys: np.ndarray) -> np.ndarray:
+    ordered = np.sort(keys)
+    is_repeat = ordered[1:] == ordered[:-1]
+    is_repeat[1:] &= ~is_repeat[:-1]
+    return pc.is_in(keys, pa.array(ordered[1:][is_repeat])).to_numpy(zero_copy_only=False)
 
 
 def _are_measured(readers: list[Reader], distinct: np.ndarray) -> bool:
@@ -121,9 +130,14 @@ def joined_text(tables: Sequence[RawTable], name: str) -> pa.Array:
 
 def column_reader(tables: Sequence[RawTable], name: str) -> Reader:
     """Over the tables one after another. One may write as 1.0 what another writes as 1."""
+    if len(tables) == 1:  # it then holds no cells between calls
+        table = tables[0].select([name])
+        return lambda rows: _codes(
+            (table.take(rows) if len(rows) < len(table) else table).text(name)
+        )
     cells = joined_text(tables, name)
     with suppress(pa.ArrowInvalid):
-        cells = cells.cast(pa.float64()) if tables[1:] else cells
+        cells = cells.cast(pa.float64())
     return lambda rows: _codes(cells if len(rows) == len(cells) else cells.take(rows))
 
 
@@ -133,8 +147,13 @@ def array_readers(parts: Sequence[Inputs]) -> tuple[Iterator[Reader], bool]:
         hashes = np.concatenate([part.hashes() for part in parts])
         is_varied = len(np.unique(hashes)) >= _FEWEST_DISTINCT
         return iter([value_reader(hashes)] if is_varied else []), True
-    flat = np.concatenate([part.joined().reshape(part.rows, -1) for part in parts])
-    return (value_reader(column.astype(np.float64)) for column in flat.T), False
+    flat = [part.joined().reshape(part.rows, -1) for part in parts]
+
+    def column(at: int) -> np.ndarray:
+        values = (each[p, at].astype(np.float64) for each in flat for p in scratch.pieces_of(each))
+        return np.concatenate([*values])
+
+    return (value_reader(column(at)) for at in range(parts[0].width)), False
 
 
 def value_reader(values: np.ndarray) -> Reader:

@@ -9,9 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
+from nnrun import scratch
 from nnrun.data.photos import Photos
+from nnrun.data.shelf import Shelf
 from nnrun.inputs import Inputs
 from nnrun.tables.raw import RawTable
+from nnrun.tables.storage import Store
 
 if TYPE_CHECKING:
     from nnrun.data.parity import Encoding
@@ -68,6 +71,7 @@ class Dataset:
     photo_columns: tuple[str, ...] = ()
     without_photos: str | None = None
     """The fingerprint of the table alone, which is all that a run from before photos knows."""
+    shelf: Shelf | None = None
 
     @property
     def other_columns(self) -> list[str]:
@@ -80,12 +84,12 @@ class Dataset:
             columns = filter(part.table.find, self.photo_columns)
             return replace(part, photos=part.photos.packed(part.table, columns))
 
-        return replace(self, pool=pack(self.pool), test=self.test and pack(self.test))
+        return replace(self, pool=pack(self.pool), test=self.test and pack(self.test), shelf=None)
 
 
 def table_of(source: object, columns: Mapping[str, Any], count: int) -> RawTable:
     """A table of columns that were not read from text."""
-    return RawTable(str(source), pa.table(dict(columns)), np.arange(1, count + 1))
+    return RawTable(str(source), Store(pa.table(dict(columns))), np.arange(1, count + 1))
 
 
 def photo_contents(parts: Iterable[Examples], columns: Iterable[str]) -> list[np.ndarray]:
@@ -103,7 +107,8 @@ def fingerprint(*parts: Path | np.ndarray | str | None) -> str:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
         elif isinstance(part, np.ndarray):
             digest.update(f"{part.dtype}{part.shape}".encode())
-            digest.update(np.ascontiguousarray(part).data)
+            for piece in scratch.pieces_of(part):
+                digest.update(np.ascontiguousarray(part[piece]).data)
         elif part is not None:
             digest.update(part.encode())
     return digest.hexdigest()[:32]

@@ -88,3 +88,12 @@ def dissent(codes: np.ndarray, answers: np.ndarray) -> tuple[int, int]:
         return int(len(given) - commonest.sum())
 
     return count(answers), count(np.random.default_rng(0).permutation(answers))
+
+
+def components(ones: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For each number up to the largest, a label that it shares with all that pairs tie it to."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    links = coo_array((np.ones(len(ones)), (ones, others)), (ones.max() + 1,) * 2)
+    return connected_components(links, directed=False)[1]

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from nnrun.config.schema import Config
 
 _LONGEST_DEFAULT_SIDE = 64
+_BYTES_FOR_A_PIXEL = 32 * 16  # in a batch of 32, before any layer
 _HIDDEN = (".", "__MACOSX", "@eaDir")
 _FILLER = r"(?:set|data|dataset|images|imgs?|photos|seg|public|private|final|to|stg\d|\d+|[a-z])"
 _PART = rf"(?:{_FILLER} )*(?:{{}})(?:\d+|set|data)?(?: {_FILLER})*"
@@ -131,9 +132,9 @@ def _listed_examples(folder: Path, listing: Listing) -> Examples:
 def _with_pixels(
     parts: list[Examples], listings: list[Listing], source: Images, place: str
 ) -> list[Examples]:
-    shape, count = usual_shape(listings[0].images, source), sum(map(len, parts))
-    what = f"{count:,} images of {shape[0]}x{shape[1]}"
-    require_memory(4 * count * np.prod(shape, dtype=float), place, what, "Choose a smaller `size`.")
+    shape = usual_shape(listings[0].images, source)
+    what, needed = f"A batch of images of {shape[0]}x{shape[1]}", np.prod(shape, dtype=float)
+    require_memory(_BYTES_FOR_A_PIXEL * needed, place, what, "Choose a smaller `size`.")
     read = (read_images(listing.images, shape, keeps_depth=True) for listing in listings)
     return [
         replace(Examples.of_images(part.table, *pixels), photos=part.photos)

@@ -9,7 +9,7 @@ import numpy as np
 
 from nnrun.data.clock import Clock
 from nnrun.data.series import combined
-from nnrun.data.steps import DAY, HOUR, Step
+from nnrun.data.steps import DAY, HOUR, Step, calendar
 from nnrun.errors import refusal
 from nnrun.tables.columns import category_key, parse_categories
 from nnrun.tables.raw import RawTable
@@ -172,6 +172,6 @@ def _clocks_go_back(times: np.ndarray, step: Step) -> np.ndarray:
     """In a Saturday's night, in the autumn of either hemisphere."""
     if step.unit != "second" or step.size > HOUR:
         return np.zeros(len(times), bool)
-    month = times.astype(np.int64).astype("datetime64[s]").astype("datetime64[M]").astype(int) % 12
+    month = calendar(times, "M").astype(int) % 12
     since_saturday_night = (times + 4 * DAY + HOUR) % (7 * DAY)
     return (since_saturday_night < 5 * HOUR) & np.isin(month + 1, (2, 3, 4, 9, 10, 11))

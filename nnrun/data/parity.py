@@ -1,6 +1,6 @@
 """Whole numbers as even or odd: a task that is easy or impossible by how it is encoded."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -52,7 +52,7 @@ class Encoding:
             name: numbers if digit is None else numbers // digit[0] % digit[1]
             for name, digit in self.columns().items()
         }
-        return replace(table, cells=pa.table(columns))
+        return table.with_cells(pa.table(columns))
 
 
 def load_parity(source: Parity) -> Dataset:

@@ -1,7 +1,8 @@
 """Image files as arrays: upright, and in one size and colour mode."""
 
 import io
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
@@ -10,11 +11,13 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, ImageFile
 
+from nnrun import scratch
 from nnrun.errors import Problems
 from nnrun.limits import available_cores
 
 _FORMATS = ("AVIF", "BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")  # not EPS, a program
 _FAULTS_SHOWN = 10
+_SIZE_OF_A_TASK = 2_000  # about what a waiting thread's task takes, in bytes
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -51,9 +54,14 @@ def read_images(
     sources: Sequence[Source], shape: tuple[int, ...], keeps_depth: bool
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """The pixels, and which images have kept 16 bits, if any has."""
-    images = _for_each(sources, lambda source: _pixels(source, shape, keeps_depth))
-    is_deep = np.array([image.dtype == np.uint16 for image in images])
-    return np.stack(images), is_deep if is_deep.any() else None
+    pixels, is_deep = scratch.zeros((len(sources), *shape), np.uint8), np.zeros(len(sources), bool)
+    images = _each(sources, lambda source: _pixels(source, shape, keeps_depth), math.prod(shape))
+    for at, image in enumerate(images):
+        is_deep[at] = image.dtype == np.uint16
+        if is_deep[at] and pixels.dtype == np.uint8:
+            pixels = scratch.by_row(lambda rows: rows.astype(np.uint16), pixels)
+        pixels[at] = image
+    return pixels, is_deep if is_deep.any() else None
 
 
 def read_as_seen(sources: Sequence[Source], shape: tuple[int, ...]) -> np.ndarray:
@@ -64,12 +72,12 @@ def read_as_seen(sources: Sequence[Source], shape: tuple[int, ...]) -> np.ndarra
         spare = max(0, int(pixels.max()).bit_length() - 8)
         return (pixels >> spare + spare % 2).astype(np.uint8)
 
-    return np.stack(_for_each(sources, read))
+    return np.stack([*_each(sources, read)])
 
 
 def read_headers(sources: Sequence[Source]) -> np.ndarray:
     """For each image its upright height and width, and whether it has colour."""
-    return np.array(_for_each(sources, _header))
+    return np.array([*_each(sources, _header)])
 
 
 def thumbnail(source: Source, side: int) -> bytes:
@@ -162,7 +170,10 @@ def _resized(image: Image.Image, shape: tuple[int, ...]) -> np.ndarray:
     return np.asarray(image.resize((shape[1], shape[0]), Image.Resampling.BILINEAR))
 
 
-def _for_each[Result](sources: Sequence[Source], read: Callable[[Source], Result]) -> list[Result]:
+def _each[Result](
+    sources: Sequence[Source], read: Callable[[Source], Result], size: int = 0
+) -> Iterator[Result]:
+    """Yields those that can be read, each of `size` numbers, and then refuses all the others."""
     faults: dict[Source, str] = {}
 
     def attempt(source: Source) -> Result | None:
@@ -177,11 +188,11 @@ def _for_each[Result](sources: Sequence[Source], read: Callable[[Source], Result
         return None
 
     with ThreadPoolExecutor(available_cores()) as pool:
-        results = [result for result in pool.map(attempt, sources) if result is not None]
+        for piece in scratch.pieces(len(sources), max(size, _SIZE_OF_A_TASK)):
+            yield from (each for each in pool.map(attempt, sources[piece]) if each is not None)
     problems = Problems()
     for source in sorted(faults, key=str)[:_FAULTS_SHOWN]:
         problems.add(source, f"Cannot read this image: {faults[source]}. Replace or remove it.")
     if len(faults) > _FAULTS_SHOWN:
         problems.add("images", f"{len(faults) - _FAULTS_SHOWN} more cannot be read.")
     problems.raise_any()
-    return results

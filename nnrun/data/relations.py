@@ -1,7 +1,7 @@
 """How rows are related, and so what a split must keep apart where the config does not say."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -77,7 +77,7 @@ def with_test_rows(dataset: Dataset) -> RawTable:
     if not test:
         return pool
     cells = {name: joined_text([pool, test], name) for name in pool.names if test.find(name)}
-    return replace(pool, cells=pa.table(cells), rows=np.r_[pool.rows, test.rows])
+    return pool.with_cells(pa.table(cells), np.r_[pool.rows, test.rows])
 
 
 def _is_later(config: Config, dataset: Dataset, notes: list[Note]) -> np.ndarray:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nnrun.config.schema import Config
+from nnrun.data.groups import components
 from nnrun.data.times import times_of
 from nnrun.errors import refusal, suggest
 from nnrun.seeds import Stream, generator
@@ -47,7 +48,7 @@ class Splitter:
         groups = _groups(config, table) if config.split.group else None
         times = _times(config, table) if config.split.time else None
         if copies is not None and groups is not None:
-            groups = _joined(groups, copies)
+            groups = components(groups, groups[copies])[groups]  # those that share copies join
         if copies is not None and times is not None:
             np.minimum.at(earliest := times.copy(), copies, times)
             times = earliest[copies]
@@ -172,15 +173,6 @@ def _groups(config: Config, table: RawTable) -> np.ndarray:
     codes = parse_categories(table, name).codes
     _require_filled(table, name, codes < 0, "group")
     return np.where(codes < 0, codes.max() + 1, codes)
-
-
-def _joined(groups: np.ndarray, copies: np.ndarray) -> np.ndarray:
-    """Groups that hold copies of one row become one."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    links = coo_array((np.ones(len(groups)), (groups, groups[copies])), (groups.max() + 1,) * 2)
-    return connected_components(links, directed=False)[1][groups]
 
 
 def _times(config: Config, table: RawTable) -> np.ndarray:

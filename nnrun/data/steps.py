@@ -49,12 +49,12 @@ class Step:
 
     @classmethod
     def _of_months(cls, times: np.ndarray, months: int) -> Self:
-        month, hour = _calendar(times, "M"), np.median(times % DAY)
+        month, hour = calendar(times, "M"), np.median(times % DAY)
         from_start, to_end = times - as_seconds(month), times - as_seconds(month + _ONE_MONTH)
         step = cls(
             "month", months, int(month[0].astype(int)) % months, float(np.median(from_start))
         )
-        works = len(times) >= _FEWEST_WORKING_MONTHS and np.is_busday(_calendar(times, "D")).all()
+        works = len(times) >= _FEWEST_WORKING_MONTHS and np.is_busday(calendar(times, "D")).all()
         reach = (4 if works else 1) * DAY
         if np.mean(to_end >= -reach) > 0.9:
             return replace(step, shift=float(hour - DAY), is_on_working_days=bool(works))
@@ -74,7 +74,7 @@ class Step:
 
     def _places(self, times: np.ndarray) -> np.ndarray:
         if self.unit == "month":
-            times = _calendar(times, "M").astype(np.int64)
+            times = calendar(times, "M").astype(np.int64)
         return np.round((times - self.phase) / self.size).astype(np.int64)
 
     def indices(self, times: np.ndarray) -> np.ndarray:
@@ -94,7 +94,7 @@ class Step:
         if not self.is_on_working_days:
             return times
         days = np.busday_offset(
-            _calendar(times, "D"), 0, "backward" if self.shift < 0 else "forward"
+            calendar(times, "D"), 0, "backward" if self.shift < 0 else "forward"
         )
         return as_seconds(days) + self.shift % DAY
 
@@ -152,7 +152,7 @@ def _rounded(seconds: float) -> int:
     return next((each for each in steps if abs(each - seconds) <= 0.03 * seconds), round(seconds))
 
 
-def _calendar(seconds: np.ndarray, unit: str) -> np.ndarray:
+def calendar(seconds: np.ndarray, unit: str) -> np.ndarray:
     return seconds.astype(np.int64).astype("datetime64[s]").astype(f"datetime64[{unit}]")
 
 

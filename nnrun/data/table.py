@@ -13,7 +13,6 @@ from nnrun.data.download import download
 from nnrun.data.examples import Dataset, DownloadProgress, Examples, fingerprint, photo_contents
 from nnrun.data.photos import Photos
 from nnrun.errors import InputError, Problems, refusal, suggest
-from nnrun.limits import require_memory
 from nnrun.tables.categories import cased_keys, common_spellings
 from nnrun.tables.columns import MISSING_WORDS, infer_type, parse_categories, parse_numbers
 from nnrun.tables.diagnosis import diagnosing
@@ -22,8 +21,6 @@ from nnrun.tables.raw import RawTable, ReadOptions
 from nnrun.tables.reading import read_table
 from nnrun.tables.selection import candidate_type, infer_task
 
-# The text, its copy in the parts of the split, and the numbers made from it.
-_MEMORY_PER_FILE_BYTE = 5
 # So that a config cannot plant a script or a settings file.
 _DOWNLOAD_SUFFIXES = (".csv", ".tsv", ".data", ".xls", ".xlsx", ".parquet", ".jsonl")
 
@@ -176,9 +173,6 @@ def _read(config: Config, source: Table, key: str, options: ReadOptions) -> RawT
             f"There is no file {path}. A path in a config is relative to that config, and one on "
             "the command line to the working directory.",
         )
-    require_memory(
-        _MEMORY_PER_FILE_BYTE * path.stat().st_size, place, f"{path}", "Train on a sample of it."
-    )
     return read_table(path, options, source.target)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from nnrun.tables.columns import ColumnType, infer_type, parse_categories, parse_numbers
+from nnrun.tables.dates import MONTHS
 from nnrun.tables.names import fold
 from nnrun.tables.raw import RawTable
 
@@ -17,8 +18,6 @@ _PARTS = (
     (("minute",), 60),
     (("second", "sec"), 60),
 )
-_MONTH_NAMES = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTHS = {name: number for number, name in enumerate(_MONTH_NAMES, 1)}
 _WEEK = 3
 
 
@@ -63,5 +62,5 @@ def part_numbers(table: RawTable, name: str, column_type: ColumnType) -> np.ndar
         return parse_numbers(table, name, column_type)
     cells = parse_categories(table, name)
     digits = (key.removeprefix("q") for key in cells.keys)
-    numbers = [int(key) if key.isdecimal() else _MONTHS.get(key[:3], np.nan) for key in digits]
+    numbers = [int(key) if key.isdecimal() else MONTHS.get(key[:3], np.nan) for key in digits]
     return np.array([*numbers, np.nan])[cells.codes]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nnrun import scratch
 from nnrun.data.arrays import check_inputs
 from nnrun.data.examples import Examples
 from nnrun.encoders.base import Encoder, Flags, far_outside
@@ -58,9 +59,10 @@ def range_of_means(arrays: np.ndarray) -> tuple[float, float]:
 
 def are_pixels(examples: Examples, name: str) -> bool:
     arrays = examples.arrays[name]
-    is_uint8 = arrays.dtype == np.uint8 and arrays.ndim > 2 and int(arrays.max()) > 1
+    is_uint8 = arrays.dtype == np.uint8 and arrays.ndim > 2
+    is_uint8 = is_uint8 and any(arrays[piece].max() > 1 for piece in scratch.pieces_of(arrays))
     return is_uint8 or name in examples.is_deep
 
 
 def _row_means(arrays: np.ndarray) -> np.ndarray:
-    return arrays.reshape(len(arrays), -1).mean(axis=1, dtype=np.float64)
+    return scratch.by_row(lambda rows: rows.reshape(len(rows), -1).mean(1, np.float64), arrays)

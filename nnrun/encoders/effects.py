@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from nnrun import scratch
 from nnrun.encoders.base import Lesson
 from nnrun.encoders.category_feature import CategoryFeature
 from nnrun.seeds import Stream, generator
@@ -84,7 +85,7 @@ def _goes_by_value(codes: np.ndarray, rest: np.ndarray) -> bool:
 
 
 def unexplained(others: np.ndarray, signals: np.ndarray) -> np.ndarray:
-    return _Linear(others).rest(signals)
+    return _Linear(others, np.arange(len(others))).rest(signals)
 
 
 def learn(
@@ -97,16 +98,17 @@ def learn(
         known, own = folds < fold if lesson.is_ordered else folds != fold, folds == fold
         if not known.any():
             continue
-        fits = _fit([each[known] for each in codes], sizes, others[known], signals[known])
+        linear = _Linear(others, np.flatnonzero(known))
+        fits = _fit([each[known] for each in codes], sizes, linear, signals[known])
         for values, (effect, error), each in zip(by_row, fits, codes, strict=True):
             counts = np.bincount(each[known], minlength=len(effect))[each[own]] / known.mean()
             # Unblurred, a common value's effect would tell its fold, and so that fold's targets.
             blur = error[each[own]] / 2 * np.minimum(counts / COMMON_ROWS, 1)[:, None]
             values[own, :-1] = effect[each[own]] + random.normal(size=blur.shape) * blur
             values[own, -1] = np.log1p(counts)
-    learnt = []
+    learnt, linear = [], _Linear(others, np.arange(len(others)))
     for (effect, _), values, each in zip(
-        _fit(codes, sizes, others, signals), by_row, codes, strict=True
+        _fit(codes, sizes, linear, signals), by_row, codes, strict=True
     ):
         counts = np.bincount(each, minlength=len(effect))
         if not lesson.is_ordered:  # a later row is not counted, so neither is a rare row itself
@@ -119,10 +121,10 @@ def learn(
 
 
 def _fit(
-    codes: Sequence[np.ndarray], sizes: Sequence[int], others: np.ndarray, signals: np.ndarray
+    codes: Sequence[np.ndarray], sizes: Sequence[int], linear: _Linear, signals: np.ndarray
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """Each is of what the other columns leave unexplained, so that a few rows can show it."""
-    linear, rest = _Linear(others), signals
+    rest = signals
     effects = [(np.zeros((size, signals.shape[1])),) * 2 for size in sizes]
     for _ in range(_ROUNDS):
         rest = linear.rest(rest)
@@ -156,15 +158,22 @@ def _shrunk_means(
 class _Linear:
     """A ridge regression on the other inputs, solved once for any number of targets."""
 
-    def __init__(self, others: np.ndarray) -> None:
-        inputs = others[:, :_MOST_OTHER_INPUTS]
-        inputs = inputs - inputs.mean(axis=0)
-        self._inputs = inputs / np.maximum(inputs.std(axis=0), 1)
-        self._sample = slice(None, None, 1 + len(inputs) // _SAMPLE_ROWS)
-        sample = self._inputs[self._sample].astype(np.float64)
+    def __init__(self, others: np.ndarray, rows: np.ndarray) -> None:
+        self._others, self._rows = others, rows
+        self._sample = slice(None, None, 1 + len(rows) // _SAMPLE_ROWS)
+        inputs = scratch.take(others, rows[self._sample])[:, :_MOST_OTHER_INPUTS]
+        self._center, self._spread = inputs.mean(axis=0), np.maximum(inputs.std(axis=0), 1)
+        self._inputs = (inputs - self._center) / self._spread
+        sample = self._inputs.astype(np.float64)
         self._inverse = np.linalg.inv(sample.T @ sample + np.eye(sample.shape[1]))
 
     def rest(self, values: np.ndarray) -> np.ndarray:
+        """Of values for its rows."""
         values = values - values.mean(axis=0)
-        moments = self._inputs[self._sample].T @ values[self._sample].astype(np.float32)
-        return values - self._inputs @ (self._inverse @ moments).astype(np.float32)
+        moments = self._inputs.T @ values[self._sample].astype(np.float32)
+        weights = (self._inverse @ moments / self._spread[:, None]).astype(np.float32)
+        explained = [
+            (self._others[piece, :_MOST_OTHER_INPUTS] - self._center) @ weights
+            for piece in scratch.pieces_of(self._others)
+        ]
+        return values - np.concatenate(explained)[self._rows]

@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from nnrun.data.steps import DAY, calendar
 from nnrun.encoders.base import Flags, Material, far_outside
 from nnrun.outliers import is_wild
 from nnrun.scaling import Scaling, fit_scaling
@@ -13,28 +14,22 @@ from nnrun.tables.columns import ColumnType
 from nnrun.tables.names import fold
 from nnrun.wording import clock
 
-_DAY = 86_400
-_YEAR = 365.2425 * _DAY
-
-
-def _calendar(seconds: np.ndarray, unit: str) -> np.ndarray:
-    return seconds.astype(np.int64).astype("datetime64[s]").astype(f"datetime64[{unit}]")
-
+_YEAR = 365.2425 * DAY
 
 DATE_PARTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "time": lambda seconds: seconds,
-    "month": lambda seconds: _calendar(seconds, "M").astype(np.int64) % 12 + 1,
-    "day": lambda seconds: (_calendar(seconds, "D") - _calendar(seconds, "M")).astype(np.int64) + 1,
-    "weekday": lambda seconds: (seconds // _DAY + 3) % 7,  # 1970 began on a Thursday
-    "weekend": lambda seconds: (seconds // _DAY + 3) % 7 // 5,
-    "hour": lambda seconds: seconds % _DAY / 3600,
+    "month": lambda seconds: calendar(seconds, "M").astype(np.int64) % 12 + 1,
+    "day": lambda seconds: (calendar(seconds, "D") - calendar(seconds, "M")).astype(np.int64) + 1,
+    "weekday": lambda seconds: (seconds // DAY + 3) % 7,  # 1970 began on a Thursday
+    "weekend": lambda seconds: (seconds // DAY + 3) % 7 // 5,
+    "hour": lambda seconds: seconds % DAY / 3600,
     # On a circle, December lies beside January.
     "season_sin": lambda seconds: np.sin(2 * np.pi * seconds / _YEAR),
     "season_cos": lambda seconds: np.cos(2 * np.pi * seconds / _YEAR),
 }
 _CYCLES = dict.fromkeys(("month", "season_sin", "season_cos"), _YEAR) | {
-    "day": 31 * _DAY,
-    "weekday": 6 * _DAY,
+    "day": 31 * DAY,
+    "weekday": 6 * DAY,
     "hour": 23 * 3600,
 }
 

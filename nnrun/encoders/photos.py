@@ -88,7 +88,8 @@ class PhotoPixelEncoder(ColumnEncoder):
         for column in material.columns_of(cls.KIND) if _wants_pixels(material) else ():
             sources = examples.photos.sources(examples.table, column)
             if not (present := [each for each in sources if each]):
-                raise refusal(place, f'"{column}" names no photo in the training rows. Ignore it.')
+                remedy = "Fill in the file names, or add it to `dataset.ignore`."
+                raise refusal(place, f'"{column}" names no photo in the training rows. {remedy}')
             shape = with_rows(partial(usual_shape, present), sources, examples.table, column)
             needed, what = 4 * material.rows_in_all * math.prod(shape), f'The photos of "{column}"'
             require_memory(needed, place, what, "Set `preprocess.image_encoder`.")

@@ -6,11 +6,12 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from nnrun import scratch
 from nnrun.data.examples import Examples
 from nnrun.encoders.arrays import ArrayEncoder, are_pixels, range_of_means
 from nnrun.encoders.base import Encoded, Material
 from nnrun.errors import refusal
-from nnrun.limits import BATCH_VALUES, rows_per_batch
+from nnrun.limits import BATCH_VALUES
 from nnrun.scaling import Scaling, fit_scaling
 
 
@@ -66,8 +67,8 @@ class PixelEncoder(ArrayEncoder):
 
 
 def _histogram(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    step = rows_per_batch(8 * pixels[0].size)  # counting makes an int64 copy
-    batches = (pixels[start : start + step].ravel() for start in range(0, len(pixels), step))
+    pieces = scratch.pieces(len(pixels), 8 * pixels[0].size)  # counting makes an int64 copy
+    batches = (pixels[piece].ravel() for piece in pieces)
     counts = np.sum([np.bincount(batch, minlength=256) for batch in batches], axis=0)
     return (levels := np.flatnonzero(counts)), counts[levels]
 
@@ -76,7 +77,7 @@ def _fit_white(arrays: np.ndarray, is_deep: np.ndarray) -> int | None:
     """Few cameras use all 16 bits. This is the top of those in use, in all but the odd image."""
     if not is_deep.any():
         return None
-    peaks = arrays.reshape(len(arrays), -1).max(axis=1)[is_deep]
+    peaks = scratch.by_row(lambda rows: rows.reshape(len(rows), -1).max(axis=1), arrays)[is_deep]
     return 2 ** max(8, int(np.quantile(peaks, 0.97, method="higher")).bit_length()) - 1
 
 
@@ -88,9 +89,13 @@ def _on_8_bit_scale(
         if not white:
             return arrays.astype(np.uint8, copy=False)
         is_deep = np.full(len(arrays), arrays.dtype != np.uint8)
-    pixels = arrays.astype(np.float32)
-    pixels[is_deep] *= np.float32(255 / (white or 2**16 - 1))
-    return pixels.clip(0, 255, out=pixels) if white else pixels.astype(np.uint8)
+
+    def scaled(images: np.ndarray, is_deep: np.ndarray) -> np.ndarray:
+        pixels = images.astype(np.float32)
+        pixels[is_deep] *= np.float32(255 / (white or 2**16 - 1))
+        return pixels.clip(0, 255, out=pixels) if white else pixels.astype(np.uint8)
+
+    return scratch.by_row(scaled, arrays, is_deep)
 
 
 def _require_raw_pixels(arrays: np.ndarray, source: str) -> None:

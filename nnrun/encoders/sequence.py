@@ -7,13 +7,16 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from nnrun import scratch
 from nnrun.data.arrays import check_inputs
 from nnrun.data.examples import Examples
 from nnrun.encoders.arrays import ArrayEncoder, are_pixels, range_of_means
 from nnrun.encoders.base import Column, Encoded, Material
 from nnrun.scaling import Scaling, fit_scaling
+from nnrun.tables.raw import sample_positions
 
 _WIDEST_ARRAY_OF_COLUMNS = 64
+_MOST_VALUES_FITTED = 16_000_000
 
 
 @dataclass(frozen=True)
@@ -29,12 +32,19 @@ class SequenceEncoder(ArrayEncoder):
             fit = partial(
                 fit_scaling, method=material.scale_of(name), feature_range=settings.feature_range
             )
+            # Each entry takes a pass over the rows, so a large array is judged by a sample.
+            most = max(1, _MOST_VALUES_FITTED // arrays[0].size)
+            known = (
+                arrays
+                if len(arrays) <= most
+                else scratch.take(arrays, sample_positions(len(arrays), most))
+            )
             if name in material.images and (
                 arrays.ndim == 3 or arrays.shape[-1] > 4
             ):  # its last axis is no channel
-                scalings = [fit(arrays.ravel())] * arrays.shape[-1]
+                scalings = [fit(known.ravel())] * arrays.shape[-1]
             else:
-                scalings = [fit(arrays[..., index].ravel()) for index in range(arrays.shape[-1])]
+                scalings = [fit(known[..., index].ravel()) for index in range(arrays.shape[-1])]
             encoder = cls(name, arrays.shape[1:], *range_of_means(arrays), scalings)
             yield encoder, Encoded(encoder.encode_points(arrays), {})
 
@@ -43,10 +53,9 @@ class SequenceEncoder(ArrayEncoder):
         return Encoded(self.encode_points(arrays), self._flags(arrays))
 
     def encode_points(self, points: np.ndarray) -> np.ndarray:
-        values = np.empty(points.shape, np.float32)
-        for index, scaling in enumerate(self.scalings):
-            values[..., index] = scaling.apply(points[..., index])
-        return values
+        entries = zip(*(vars(each).values() for each in self.scalings), strict=True)
+        scaling = Scaling(*map(np.array, entries))  # type: ignore[arg-type]
+        return scratch.by_row(lambda rows: scaling.apply(rows).astype(np.float32), points)
 
     def describe(self) -> dict[str, Any]:
         return {"along_last_axis": [vars(scaling) for scaling in self.scalings]}

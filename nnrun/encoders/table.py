@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field
 
+from nnrun import scratch
 from nnrun.data.examples import Examples
 from nnrun.data.parity import Encoding
 from nnrun.encoders import effects
@@ -17,7 +19,7 @@ from nnrun.encoders.effects import Effects
 from nnrun.encoders.number_feature import NumberFeature
 from nnrun.encoders.tags_feature import TagsFeature
 from nnrun.errors import Problems
-from nnrun.limits import available_cores, require_memory
+from nnrun.limits import available_cores
 from nnrun.runs.record import ColumnSummary
 from nnrun.tables.columns import Categories, ColumnType, parse_column
 from nnrun.tables.raw import RawTable
@@ -35,9 +37,8 @@ _FEATURES: dict[str, type[NumberFeature | CategoryFeature | TagsFeature]] = {
     "category": CategoryFeature,
     "tags": TagsFeature,
 }
-# The inputs as float32: here, on their way to the engine, and resident there.
-_BYTES_PER_INPUT = 12
-_ROWS_FOR_THREADS = 100_000
+_ROWS_FOR_THREADS, _ROWS_IN_THREADS = 100_000, 4_000_000
+_WIDEST_PIECE = 8_000  # so that it has a thousand rows, to repay a call for each column
 
 
 @dataclass(frozen=True)
@@ -70,12 +71,6 @@ class TableEncoder(Encoder):
                     common = _count_common(feature, parsed[feature.name])
                     features[at] = feature.commonest(min(most, common))
         plain = cls(features, parity)
-        require_memory(
-            _BYTES_PER_INPUT * material.rows_in_all * plain.shape[0],
-            material.config.place("preprocess.max_categories"),
-            f"{material.rows_in_all:,} rows of {plain.shape[0]:,} inputs",
-            "Lower `max_categories`, or use fewer rows or columns.",
-        )
         encoded = plain._encode(parsed, len(table))
         if material.lesson and not parity:
             vocabularies |= _numbered_categories(types, parsed, encoded.values, material.lesson)
@@ -185,24 +180,31 @@ class TableEncoder(Encoder):
         return _parse(self.parity.derive(table) if self.parity else table, self._types())
 
     def _encode(self, parsed: Parsed, rows: int, learnt: _Learnt | None = None) -> Encoded:
-        # Filled column by column, which is several times faster in this memory order.
-        inputs, spans = np.zeros((rows, *self.shape), np.float32, order="F"), self._spans()
+        inputs, spans = scratch.zeros((rows, *self.shape), np.float32), self._spans()
+        flags: dict[str, Flags] = {feature.name: {} for feature in self.features}
 
-        def encode(feature: Feature) -> Flags:
-            cells, own = parsed[feature.name], inputs[:, spans[feature.name]]
-            flags = feature.encode(cells, own[:, : feature.width])
+        def encode(piece: slice, block: np.ndarray, feature: Feature) -> None:
+            cells, own = parsed[feature.name][piece], block[:, spans[feature.name]]
+            found = feature.encode(cells, own[:, : feature.width])
             if known := self.effects.get(feature.name):
                 at = effects.positions(known.values, cells)
-                own[:, feature.width :] = learnt[feature.name][1] if learnt else known.table[at]
+                learnt_here = learnt[feature.name][1][piece] if learnt else known.table[at]
+                own[:, feature.width :] = learnt_here
                 is_other = at == len(known.table) - 1
-                if flags.pop("rare", None) is not None:
+                if found.pop("rare", None) is not None:
                     own[is_other, : feature.width] = np.arange(feature.width) == feature.width - 1
-                flags["unseen"] = is_other & ~flags["filled"]
-            return {f"{kind}:{feature.name}": has for kind, has in flags.items() if has.any()}
+                found["unseen"] = is_other & ~found["filled"]
+            for kind, has in found.items():
+                if has.any():
+                    flags[feature.name].setdefault(kind, np.zeros(rows, bool))[piece] = has
 
-        found = _map_columns(encode, self.features, rows)
-        flags = {flag: has for each in found for flag, has in each.items()}
-        return Encoded(np.ascontiguousarray(inputs), flags)
+        for piece in scratch.pieces(rows, min(self.shape[0], _WIDEST_PIECE)):
+            # Filled column by column, which is several times faster in this memory order.
+            block = np.zeros(inputs[piece].shape, np.float32, order="F")
+            _map_columns(partial(encode, piece, block), self.features, len(block))
+            inputs[piece] = block
+        named = {f"{kind}:{name}": has for name in flags for kind, has in flags[name].items()}
+        return Encoded(inputs, named)
 
 
 def _count_common(feature: CategoryFeature, cells: Categories) -> int:
@@ -241,9 +243,15 @@ def _parse(table: RawTable, types: Mapping[str, ColumnType]) -> Parsed:
     table.require(types)
     problems = {name: Problems() for name in types}
 
+    room = dict(zip(types, scratch.zeros((len(types), len(table)), np.float64), strict=True))
+
     def parse(name: str) -> Any:
         with problems[name].gathering():
-            return parse_column(table, name, types[name])
+            if isinstance(cells := parse_column(table, name, types[name]), Categories):
+                (codes := room[name].view(np.int32)[: len(table)])[:] = cells.codes
+                return replace(cells, codes=codes)
+            room[name][:] = cells
+            return room[name]
 
     parsed = dict(zip(types, _map_columns(parse, types, len(table)), strict=True))
     Problems(replace(each, column=name) for name in types for each in problems[name]).raise_any()
@@ -254,7 +262,14 @@ def _map_columns[Item, Result](
     work: Callable[[Item], Result], columns: Iterable[Item], rows: int
 ) -> list[Result]:
     """Long columns go to threads, since Arrow and NumPy release the interpreter's lock."""
+
+    def done(column: Item) -> Result:
+        result = work(column)
+        scratch.release()
+        return result
+
     if rows < _ROWS_FOR_THREADS:
         return list(map(work, columns))
-    with ThreadPoolExecutor(available_cores()) as pool:
-        return list(pool.map(work, columns))
+    # Each thread holds several copies of its column.
+    with ThreadPoolExecutor(min(available_cores(), 1 + _ROWS_IN_THREADS // rows)) as pool:
+        return list(pool.map(done, columns))

@@ -65,7 +65,9 @@ class WindowEncoder(Encoder):
         moments = Moments.of(table, self.clock, self.series)
         values = parse_numbers(table, self.target, self.target_type)
         if not np.isfinite(values).any():
-            message = f'"{self.target}" is empty in every row. Give the past that is to go on.'
+            message = (
+                f'"{self.target}" is empty in every row. Give the latest rows with their values.'
+            )
             raise refusal(table.source, message)
         panel = Panel.of(moments, self.step, np.isfinite(values), self.horizon)
         return History(self, panel, panel.laid_out(values), examples)
@@ -130,7 +132,7 @@ class History:
         earlier = np.maximum(slots - encoder.season, 0)
         has_season = (panel.ages > encoder.season) & is_there[earlier]
         source = np.where(has_season & ~is_there, earlier, panel.latest(is_there))
-        self._filled = filled = np.where(source < 0, 0, targets[source] - self._base)
+        filled = np.where(source < 0, 0, targets[source] - self._base)
         is_compared = has_season & is_there
         errors = np.where(is_compared, np.abs(filled - filled[earlier]), 0)
         self._sums = [*map(panel.running_sums, (filled, filled**2, errors, is_compared))]

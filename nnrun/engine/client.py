@@ -135,8 +135,19 @@ if TYPE_CHECKING:
 
 
 def send(stream: IO[bytes], message: Any) -> None:
-    pickle.dump(message, stream, protocol=5)
+    _Pickler(stream, protocol=5).dump(message)
     stream.flush()
+
+
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: object) -> Any:
+        if (
+            type(value).__name__ != "ndarray"
+        ):  # by name, so that NumPy loads after the engine starts
+            return NotImplemented
+        from nnrun import scratch
+
+        return scratch.reference(value)
 
 
 def _converse(

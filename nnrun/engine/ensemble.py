@@ -15,12 +15,10 @@ from keras import initializers, layers, ops
 from nnrun.engine.batches import Batch
 from nnrun.engine.jobs import EnsembleDesign, Link, TrainJob
 from nnrun.engine.network import Network, joined, packed, symbolic_inputs
+from nnrun.scaling import to_log
 
-_WIDTH, _DEPTH = 128, 3
 _WAVES, _WAVE_EMBEDDING = 8, 4
 _STEP_SLOPE = 200
-# Input scales are stored this much smaller, so that Adam moves them this much faster.
-_SCALE_SPEED = 15
 
 Tensor = Any
 
@@ -52,8 +50,8 @@ def build_ensemble(design: EnsembleDesign, job: TrainJob) -> Network:
     given, objective = [*symbolic_inputs(job.shapes).values()], job.objective
     inputs = joined(given)
     hidden = features = _features(_clamped(inputs, design), design)
-    for depth in range(1, _DEPTH + 1):
-        hidden = _dense(hidden, _WIDTH, f"hidden_{depth}", "relu")
+    for depth, width in enumerate(design.hidden, 1):
+        hidden = _dense(hidden, width, f"hidden_{depth}", "relu")
     units = objective.layer["units"]
     # A linear path, starting at zero, carries what needs no depth.
     output = _dense(hidden, units, "output", gain=0 if design.linear else 1)
@@ -64,7 +62,7 @@ def build_ensemble(design: EnsembleDesign, job: TrainJob) -> Network:
         output += ops.matmul(ops.expand_dims(bounded, 0), fixed[:, :-1]) + fixed[:, -1:]
     if objective.is_raw:
         truth = job.training.truth
-        output = _in_target_units(output, np.log1p(truth) if objective.is_log else truth)
+        output = _in_target_units(output, to_log(truth) if objective.is_log else truth)
     each = layers.Identity(name="members")(ops.transpose(output, (1, 0, 2)))
     mean = ops.mean(layers.Activation(objective.link or "linear")(each), axis=1)
     return Ensemble(keras.Model(packed(given), each), keras.Model(packed(given), mean))
@@ -105,9 +103,9 @@ def _features(inputs: Tensor, design: EnsembleDesign) -> Tensor:
     prior = np.r_[
         np.take(design.importance, [*design.numbers, *others]), np.ones(len(design.steps))
     ]
-    start = initializers.RandomNormal(0, 1 / _SCALE_SPEED)
+    start = initializers.RandomNormal(0, 1 / design.scale_speed)
     scale = _weight(inputs, (design.members, 1, len(prior)), start, "input_scales")
-    scale = scale * _floats(_SCALE_SPEED * prior)
+    scale = scale * _floats(design.scale_speed * prior)
     parts = [ops.expand_dims(ops.concatenate(plain, axis=1), 0) * scale]
     for embedding in embeddings:
         owners = np.repeat(design.embedded, embedding.shape[-1] // len(design.embedded))

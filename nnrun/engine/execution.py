@@ -16,13 +16,16 @@ _PLAIN_LAYERS = {
     *("Add", "Average", "Maximum", "Minimum", "Multiply", "Subtract"),
 }
 # Up to this many multiplications in a step's largest operation, dispatch outweighs arithmetic.
-_SMALL_OPERATION = 20_000_000
+SMALL_OPERATION = 20_000_000
 _LOOPS = ("While", "StatelessWhile")
 
 
+def is_on_cpu() -> bool:
+    return not tf.config.list_physical_devices("GPU")
+
+
 def _is_plain(facts: NetworkFacts) -> bool:
-    is_on_cpu = not tf.config.list_physical_devices("GPU")
-    return is_on_cpu and all(
+    return is_on_cpu() and all(
         layer.type in _PLAIN_LAYERS or layer.is_own_and_flat for layer in facts.layers
     )
 
@@ -39,7 +42,7 @@ def graph_optimizer_for(facts: NetworkFacts) -> Iterator[None]:
 def gains_inline(facts: NetworkFacts) -> bool:
     """The inline executor has the least overhead, but lacks oneDNN's large and batched products."""
     is_batched = any(layer.type == "EinsumDense" for layer in facts.layers)
-    is_small = facts.largest_operation <= _SMALL_OPERATION and not is_batched
+    is_small = facts.largest_operation <= SMALL_OPERATION and not is_batched
     return is_small and facts.threads == 1 and _is_plain(facts)
 
 

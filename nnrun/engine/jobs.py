@@ -8,6 +8,7 @@ from typing import Any, Literal, Protocol
 import numpy as np
 
 from nnrun.inputs import Inputs
+from nnrun.scaling import from_log, to_log
 from nnrun.scoring import forecasts
 from nnrun.scoring.labels import decided
 from nnrun.scoring.metrics import class_probabilities
@@ -34,13 +35,12 @@ class Rows:
     def __len__(self) -> int:
         return len(self.truth)
 
+    def take(self, rows: np.ndarray | slice) -> Rows:
+        weights, members = (None if a is None else a[rows] for a in (self.weights, self.members))
+        return Rows(self.inputs.take(rows), self.truth[rows], weights, members)
+
     def head(self, count: int) -> Rows:
-        weights, members = (None if a is None else a[:count] for a in (self.weights, self.members))
-        return Rows(self.inputs.take(slice(count)), self.truth[:count], weights, members)
-
-
-def from_log(values: np.ndarray) -> np.ndarray:
-    return np.expm1(values.clip(0, 80), dtype=np.float64)
+        return self.take(slice(count))
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Objective:
         if self.are_origins:
             return forecasts.standardised(truth)
         center, spread = self.scaling or (0, 1)
-        learnt = np.log1p(truth.clip(0)) if self.is_log else truth
+        learnt = to_log(truth) if self.is_log else truth
         return ((learnt - center) / spread).astype(np.float32)
 
     def unscaled(self, outputs: Any) -> Any:
@@ -146,6 +146,10 @@ class EnsembleDesign:
     """The lowest and the highest value of each input that `linear` follows."""
     clamp: tuple[int, float, float] | None = None
     """An input that the members see only within this range. `linear` carries it beyond."""
+    hidden: tuple[int, ...] = (128, 128, 128)
+    """The units of a member's layers."""
+    scale_speed: float = 15
+    """Input scales are stored this much smaller, so that Adam moves them this much faster."""
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,15 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from nnrun import scratch
 from nnrun.engine.batches import Batch, Source
 from nnrun.engine.execution import can_run_inline, executor
 from nnrun.engine.internals import call_unchecked
 from nnrun.engine.jobs import Objective
+from nnrun.engine.kernels import quick_kernels
 from nnrun.engine.loss import BatchLoss
 from nnrun.engine.network import Network, packed
+from nnrun.limits import rows_per_batch
 
 # A call lasts about this long, so that progress stays live. Where it ends changes no number.
 CALL_SECONDS = 0.25
@@ -41,7 +44,10 @@ class CompiledLoop:
         self._model, self._loss, self._optimizer = network.training, loss, optimizer
         self.batch_size, self._prefers_inline = batch_size, prefers_inline
         self._keeps_logits = keeps_logits
-        self._steps_per_call = _FIRST_CALL_STEPS
+        self._width = self._model.output.shape[-1] * (1 + keeps_logits)
+        self._most_steps = rows_per_batch(2 * batch_size * self._width)
+        self._steps_per_call = min(_FIRST_CALL_STEPS, self._most_steps)
+        self._zero = tf.constant(np.float64(0))
         self._traces: dict[tuple[str, ...], tuple[Any, bool]] = {}
 
     def trace(self, source: Source) -> tuple[Any, bool]:
@@ -58,7 +64,7 @@ class CompiledLoop:
         def run(order: tf.Tensor, total: tf.Tensor, *tensors: tf.Tensor) -> Any:
             return self._run(order, total, partial(source.batch, tensors))
 
-        with executor(is_inline):
+        with executor(is_inline), quick_kernels(self._model, self.batch_size):
             return tf.function(run, autograph=False).get_concrete_function(
                 tf.TensorSpec([None], tf.int32),
                 tf.TensorSpec([], tf.float64),
@@ -70,17 +76,29 @@ class CompiledLoop:
     ) -> Iterator[tuple[float, np.ndarray]]:
         """After each call: `total` plus the loss of every row so far, and the call's outputs."""
         run, is_inline = self.trace(source)
-        done = 0
-        while done < len(order):
-            piece = order[done : done + self._steps_per_call * self.batch_size]
-            started = time.perf_counter()
-            arguments = [tf.constant(piece), tf.constant(np.float64(total)), *source.tensors]
-            with executor(is_inline):
-                new_total, outputs = call_unchecked(run, arguments)
-            total, done = float(new_total.numpy()), done + len(piece)
-            steps_per_second = len(piece) / self.batch_size / (time.perf_counter() - started)
-            self._steps_per_call = max(1, int(steps_per_second * CALL_SECONDS))
-            yield total, outputs.numpy()
+        for rows, tensors in source.stages(order, self.batch_size):
+            while len(rows):
+                count = self._steps_per_call * self.batch_size
+                piece, rows = rows[:count], rows[count:]
+                started = time.perf_counter()
+                arguments = [tf.constant(piece), self._as_tensor(total), *tensors]
+                with executor(is_inline):
+                    new_total, outputs = call_unchecked(run, arguments)
+                total = float(new_total.numpy())
+                steps_per_second = len(piece) / self.batch_size / (time.perf_counter() - started)
+                self._steps_per_call = max(
+                    1, min(int(steps_per_second * CALL_SECONDS), self._most_steps)
+                )
+                yield total, outputs.numpy()
+                scratch.release()
+
+    def _as_tensor(self, total: float) -> tf.Tensor:
+        """Making a tensor takes as long as a small step, and most calls start from zero."""
+        return tf.constant(np.float64(total)) if total else self._zero
+
+    def room_for(self, rows: int) -> np.ndarray:
+        """For the outputs of so many."""
+        return scratch.zeros((rows, self._width), np.float32)
 
     def _run(
         self, order: tf.Tensor, total: tf.Tensor, batch_of: Callable[[tf.Tensor], Batch]
@@ -96,8 +114,9 @@ class CompiledLoop:
             total += tf.cast(loss, tf.float64) * tf.cast(tf.size(chosen), tf.float64)
             return step + 1, total, outputs.write(step, output)
 
-        width = self._model.output.shape[-1] * (1 + self._keeps_logits)
-        outputs = tf.TensorArray(tf.float32, steps, element_shape=[None, width], infer_shape=False)
+        outputs = tf.TensorArray(
+            tf.float32, steps, element_shape=[None, self._width], infer_shape=False
+        )
         _, total, outputs = tf.while_loop(
             lambda step, *_: step < steps, body, (0, total, outputs), parallel_iterations=1
         )

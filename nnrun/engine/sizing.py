@@ -5,13 +5,13 @@ import math
 from nnrun.engine.jobs import LayerFacts, NetworkFacts, TrainJob
 from nnrun.limits import require_memory
 
-# Below this many multiplications in a step's largest operation, waking a second thread costs
-# more than it saves.
-_MULTIPLICATIONS_FOR_THREADS = 100_000_000
+# With a smaller share of a step's largest operation, a thread costs more to wake than it saves.
+_MULTIPLICATIONS_FOR_A_THREAD = 25_000_000
 # Weights, gradients, two optimizer slots, their average, the best ones and a checkpoint's copy.
 _COPIES_OF_WEIGHTS = 8
 # Outputs before and after the activation, and their gradients.
 _COPIES_OF_ACTIVATIONS = 4
+_OUTPUTS_IN_MEMORY = 4  # of a row: more lie in a mapped file
 _APPLIED_AT_EACH_POSITION = ("Conv", "Dense", "TimeDistributed", "Attention")
 
 
@@ -31,7 +31,7 @@ def size_up(job: TrainJob, layers: list[LayerFacts]) -> NetworkFacts:
     )
     rows = job.fit.steps_per_epoch * batch if job.fit.steps_per_epoch else len(train)
     require_memory(
-        needed + 16 * rows * layers[-1].shape[-1],
+        needed + 16 * rows * min(layers[-1].shape[-1], _OUTPUTS_IN_MEMORY),
         "fit.steps_per_epoch",
         f"Scoring an epoch of {rows:,} rows",
         "Take fewer steps in an epoch.",
@@ -56,7 +56,7 @@ def require_room_for_weights(layers: list[LayerFacts]) -> int:
 
 def choose_threads(layers: list[LayerFacts], batch: int, cores: int) -> int:
     largest = batch * max(map(_multiplications, layers))
-    return cores if largest >= _MULTIPLICATIONS_FOR_THREADS else 1
+    return max(1, min(cores, largest // _MULTIPLICATIONS_FOR_A_THREAD))
 
 
 def _multiplications(layer: LayerFacts) -> int:

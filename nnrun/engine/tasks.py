@@ -65,10 +65,10 @@ class Tasks(Service):
         keras.config.disable_traceback_filtering()
         tf.debugging.disable_traceback_filtering()
         tf.config.experimental.enable_op_determinism()
-        # A step is a chain of operations, so a second runner would only wait.
-        tf.config.threading.set_inter_op_parallelism_threads(1)
+        _use_runners(cores=1)
 
     def probe(self, sketch: Sketch) -> Traits:
+        _use_runners(sketch.cores)
         if self._probed and self._probed[0] == sketch:  # as in a sweep's next trial
             return self._probed[1]
         draft = partial(_DRAFTERS[type(sketch.design)], sketch.design, sketch.shapes)
@@ -83,6 +83,7 @@ class Tasks(Service):
         return self._probed[1]
 
     def set_up(self, job: TrainJob) -> NetworkFacts:
+        _use_runners(job.cores)
         facts = size_up(job, self._outline(partial(build, job), job.code, job.fit.threads))
         _use_threads(facts.threads)
         saved = saved_layers(job.start) if job.start else []
@@ -133,6 +134,12 @@ class Tasks(Service):
 def _start_afresh(code: dict[str, bytes]) -> None:
     keras.utils.clear_session(free_memory=False)  # layer names count from the start again
     own_code.use(code)
+
+
+def _use_runners(cores: int) -> None:
+    """A layer's two gradients can be taken at once. This changes no number, so it may come late."""
+    with suppress(RuntimeError):
+        tf.config.threading.set_inter_op_parallelism_threads(min(cores, 2))
 
 
 def _use_threads(threads: int) -> None:

@@ -11,7 +11,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from nnrun.engine.batches import Resident, Windowed
+from nnrun.engine.batches import source_of
 from nnrun.engine.callbacks import Callbacks
 from nnrun.engine.checkpoint import CHECKPOINT_SECONDS, Checkpoint
 from nnrun.engine.deadline import Deadline
@@ -46,9 +46,8 @@ class Trainer:
         self._job, plan = job, job.fit
         self._network, self._model = network, (model := network.training)
         copies: dict[int, tf.Tensor] = {}
-        source = Windowed if job.objective.are_origins else Resident
-        self._parts = {name: source(rows, job, copies) for name, rows in job.parts.items()}
-        self._training = source(job.training, job, copies)
+        self._parts = {name: source_of(rows, job, copies) for name, rows in job.parts.items()}
+        self._training = source_of(job.training, job, copies)
 
         with blaming("fit.optimizer", "Check its arguments and `fit.learning_rate`."):
             self._optimizer = model.optimizer = make_optimizer(plan, model)
@@ -152,15 +151,16 @@ class Trainer:
 
     def _train_epoch(self, epoch: int, report: Callable[[Event], None]) -> Logs:
         plan, rows = self._job.fit, self._job.training
-        total, seen, step, orders, outputs = 0.0, 0, 0, [], []
-        for order in epoch_order(plan, len(rows), self._job.seed, epoch):
+        total, seen, step, truths = 0.0, 0, 0, []
+        outputs = self._train.room_for(self._steps_per_epoch * self._train.batch_size)
+        for order in epoch_order(plan, len(rows), self._job.seed, epoch, rows.inputs.row_bytes):
             if self._is_out_of_time:
                 break
-            orders.append(order)
+            truths.append(rows.truth[order])
             calls = self._train.over(self._training, order, total)
             for total, output in calls:
                 self._require_finite(total, "training", epoch + 1)
-                outputs.append(output)
+                outputs[seen : seen + len(output)] = output
                 taken = math.ceil(len(output) / plan.batch_size)
                 seen, step, self._steps = seen + len(output), step + taken, self._steps + taken
                 is_near = self._deadline.is_near(taken, step == self._steps_per_epoch)
@@ -169,16 +169,15 @@ class Trainer:
                     break
                 if step < self._steps_per_epoch:
                     report(StepsDone(epoch + 1, step, self._steps_per_epoch, total / seen))
-        truth = rows.truth[np.concatenate(orders)[:seen]]
-        return {"loss": total / seen} | self._metrics(truth, np.concatenate(outputs))
+        truth = np.concatenate(truths) if truths[1:] else truths[0]
+        return {"loss": total / seen} | self._metrics(truth[:seen], outputs[:seen])
 
     def _evaluate(self, part: str, count: int) -> tuple[float, np.ndarray]:
-        rows = self._parts[part]
-        totals, outputs = zip(
-            *self._score.over(rows, np.arange(count, dtype=np.int32)), strict=True
-        )
-        self._require_finite(totals[-1], part, min(len(self._history) + 1, self._job.fit.epochs))
-        return totals[-1] / count, np.concatenate(outputs)
+        outputs, seen, total = self._score.room_for(count), 0, 0.0
+        for total, output in self._score.over(self._parts[part], np.arange(count, dtype=np.int32)):  # noqa: B007
+            outputs[seen : (seen := seen + len(output))] = output
+        self._require_finite(total, part, min(len(self._history) + 1, self._job.fit.epochs))
+        return total / count, outputs
 
     def _require_finite(self, loss: float, part: str, epoch: int) -> None:
         if math.isfinite(loss):

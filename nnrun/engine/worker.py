@@ -63,8 +63,11 @@ def main() -> None:
     tasks = Tasks()
     while True:
         name, args, has_events = requests.get()
+        result = None
         try:
-            send(replies, ("result", getattr(tasks, name)(*args, *[report] * has_events)))
+            # Named, so that a mapped array of it lives until the caller has mapped it too.
+            result = getattr(tasks, name)(*args, *[report] * has_events)
+            send(replies, ("result", result))
         except Exception as error:
             reply = error if isinstance(error, _OURS) else explain_failure(error)
             reply.add_note(traceback.format_exc())  # shown by --debug

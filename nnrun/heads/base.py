@@ -165,6 +165,14 @@ class Head(ABC):
     def predicted_columns(self) -> list[str]:
         """Those of a dump that hold `predicted`."""
 
+    def for_keeping(self, dump: pa.Table) -> pa.Table:
+        """What a run stores of a dump that has the truth."""
+        return dump
+
+    def dumped_answers(self, dump: pa.Table) -> np.ndarray:
+        """`predicted` again, from what a run has stored."""
+        return dumped_numbers(dump, self.predicted_columns)
+
     @abstractmethod
     def dumped_truth(self, dump: pa.Table) -> np.ndarray:
         """The truth again, from a dump whose cells are all text."""

@@ -11,13 +11,29 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
 
-from nnrun import limits
+from nnrun import limits, scratch
 from nnrun.engine.jobs import Objective
 from nnrun.errors import refusal, suggest
 from nnrun.heads import losses
-from nnrun.heads.base import MOST_SIGNALS, SEE_WHY, Head, Output, Target, nothing_to_learn
+from nnrun.heads.base import (
+    MOST_SIGNALS,
+    SEE_WHY,
+    Head,
+    Output,
+    Target,
+    dumped_numbers,
+    nothing_to_learn,
+)
 from nnrun.scoring.baselines import CONSTANT, Baseline, boosted_trees, logistic_regression
-from nnrun.scoring.metrics import SCORERS, Scores, class_probabilities, row_log_loss
+from nnrun.scoring.metrics import (
+    NOT_KEPT,
+    SCORERS,
+    Scores,
+    class_probabilities,
+    likeliest,
+    of_class,
+    row_log_loss,
+)
 from nnrun.tables.columns import MISSING_WORDS, Categories, category_key, parse_categories
 from nnrun.tables.formulas import strip_guard
 from nnrun.tables.labels import is_no_label, label_key, merged_labels, natural_order, parse_labels
@@ -37,6 +53,9 @@ _RARE_CLASS_ROWS, _FEW_OF_A_CLASS, _FEW_ROWS = 10, 5, 30
 # The first class is the positive one below this share. Where that is a 0 or a no, further below.
 _RARE_SHARE, _RARE_NO_SHARE = 0.4, 0.25
 _NEGATIVE = ("negative", "neg", "-1", "absent", "none")
+# With more, a run's own dump has these probabilities, of the class in a column, and not them all.
+_MOST_CLASSES_KEPT = 1_000
+_BRIEF = {"prediction_probability": "prediction", "truth_probability": "truth"}
 _IMBALANCE = 3  # the largest class over the smallest
 
 
@@ -183,10 +202,39 @@ class ClassHead(Head):
     def predicted_columns(self) -> list[str]:
         return [f"p_{label}" for label in self.classes]
 
+    def for_keeping(self, dump: pa.Table) -> pa.Table:
+        if len(self.classes) <= _MOST_CLASSES_KEPT or self._is_brief(dump):
+            return dump
+        given = dumped_numbers(dump, self.predicted_columns).astype(np.float32)
+        brief = dump.drop_columns(self.predicted_columns)
+        for name, labels in _BRIEF.items():
+            shares = pa.array(of_class(given, self._dumped_codes(dump[labels])))
+            place, kind = brief.column_names.index("flags"), dump[self.predicted_columns[0]].type
+            brief = brief.add_column(place, name, shares.cast(kind))
+        return brief
+
+    def dumped_answers(self, dump: pa.Table) -> np.ndarray:
+        if not self._is_brief(dump):
+            return super().dumped_answers(dump)
+        answers = scratch.zeros((len(dump), len(self.classes)), np.float32)
+        answers[:] = NOT_KEPT
+        for name, labels in _BRIEF.items():
+            rows = np.flatnonzero((codes := self._dumped_codes(dump[labels])) >= 0)
+            answers[rows, codes[rows]] = dumped_numbers(dump, [name])[rows, 0]
+        return answers
+
+    def _is_brief(self, dump: pa.Table) -> bool:
+        names = {*dump.column_names}
+        return names >= {*_BRIEF} and names.isdisjoint(self.predicted_columns)
+
     def dumped_truth(self, dump: pa.Table) -> np.ndarray:
-        codes = {label: code for code, label in enumerate(self.classes)}
-        cells = dump["truth"].to_pylist()
-        return np.array([codes.get(c, codes.get(strip_guard(c), UNKNOWN_CLASS)) for c in cells])
+        return self._dumped_codes(dump["truth"])
+
+    def _dumped_codes(self, labels: pa.ChunkedArray) -> np.ndarray:
+        codes, cells = {label: code for code, label in enumerate(self.classes)}, labels.to_pylist()
+        return np.array(
+            [codes.get(c, codes.get(strip_guard(c), UNKNOWN_CLASS)) for c in cells], int
+        )
 
     def describe(self) -> dict[str, Any]:
         meaning = "The probability of each class; a single output is that of the second."
@@ -247,7 +295,7 @@ class ClassHead(Head):
         if len(truth) < _FEW_ROWS:
             return []
         cautions, counts = [], self._counts(truth)
-        if len(chosen := np.unique(predicted.argmax(axis=1))) == 1:
+        if len(chosen := np.unique(likeliest(predicted))) == 1:
             remedy = " `predict --threshold` moves the cut." * (len(counts) == 2)
             cautions.append(f'It predicts "{self.classes[chosen[0]]}" for every row.{remedy}')
         if len(counts) == 2 and counts.min() < _FEW_OF_A_CLASS:
@@ -256,8 +304,9 @@ class ClassHead(Head):
         return cautions
 
     def mistakes(self, truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-        order = np.lexsort((-row_log_loss(truth, predicted), -predicted.max(axis=1)))
-        return order[(predicted.argmax(axis=1) != truth)[order]]
+        chosen = likeliest(predicted)
+        order = np.lexsort((-row_log_loss(truth, predicted), -of_class(predicted, chosen)))
+        return order[(chosen != truth)[order]]
 
     def in_words(self, truth: np.ndarray, predicted: np.ndarray) -> tuple[str, str]:
         true = self.classes[int(truth)] if truth >= 0 else "an unknown class"

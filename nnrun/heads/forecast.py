@@ -26,7 +26,7 @@ class ForecastHead(NumberHead):
 
     SCORES = ("mse", "rmse", "mae", "mase")
     BESIDE = ("mae", "mase")
-    PLOTS = ("forecasts",)
+    PLOTS = ()
 
     @property
     def output_layer(self) -> KerasSpec:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import numpy as np
 import pyarrow as pa
 
-from nnrun.engine.jobs import Objective, from_log
+from nnrun.engine.jobs import Objective
 from nnrun.errors import Problems, refusal
 from nnrun.heads import losses
 from nnrun.heads.base import (
@@ -21,7 +21,7 @@ from nnrun.heads.base import (
     nothing_to_learn,
 )
 from nnrun.outliers import is_wild
-from nnrun.scaling import Scaling, fit_scaling
+from nnrun.scaling import Scaling, fit_scaling, from_log, to_log
 from nnrun.scoring.baselines import CONSTANT, Baseline, boosted_trees, ridge_regression
 from nnrun.scoring.metrics import Scores
 from nnrun.tables.columns import ColumnType, infer_type, parse_numbers
@@ -259,7 +259,7 @@ class NumberHead(Head):
         return np.where(self.never_negative or False, 0, -np.inf)
 
     def learnt(self, truth: np.ndarray) -> np.ndarray:
-        return np.log1p(truth.clip(0)) if self.is_log else truth
+        return to_log(truth) if self.is_log else truth
 
     def _centers_and_spreads(self) -> tuple[np.ndarray, np.ndarray]:
         centers, spreads = zip(*((s.center, s.spread) for s in self.scalings), strict=True)

@@ -1,7 +1,7 @@
 """Labelled rows to scores: in all, by segment, and as costs."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -66,7 +66,7 @@ def answer(predictor: Predictor, batches: Iterable[Examples], by: Sequence[str] 
     if by:
         cells = pa.concat_tables([each.cells for each in tables], promote_options="default")
         rows = np.concatenate([each.rows for each in tables])
-        table = replace(table, cells=cells, rows=rows).take(is_known)
+        table = table.with_cells(cells, rows).take(is_known)
     left_out = int((~is_known).sum())
     return Answers(truth[is_known], predicted[is_known], table, None, left_out, sorted(unscored))
 

@@ -14,12 +14,13 @@ from nnrun.inputs import Inputs, Windows
 from nnrun.runs import folder
 from nnrun.runs.folder import RunFolder
 from nnrun.scoring.conformal import Difficulty
-from nnrun.seeds import sample_positions
+from nnrun.seeds import even_positions, sample_positions
 
 if TYPE_CHECKING:
     from nnrun.preprocess.prepared import Prepared
 
 _VALIDATION_ROWS, _VALIDATION_VALUES = 20_000, 100_000
+_ROWS_RANKED = 100_000
 _BACKGROUND_ROWS, _FEWEST_BACKGROUND_ROWS, _BACKGROUND_VALUES = 1_000, 16, 150_000
 
 
@@ -111,9 +112,9 @@ def _background(prepared: Prepared) -> dict[str, np.ndarray]:
     ]
     count = max(_FEWEST_BACKGROUND_ROWS, _BACKGROUND_VALUES // train.inputs.width)
     count = min(count, _BACKGROUND_ROWS, len(train.truth))
-    order = np.random.default_rng(0).permutation(len(train.truth))
-    order = order[np.argsort(train.truth.reshape(len(order), -1)[order, 0], kind="stable")]
-    rows = train.inputs.take(order[((np.arange(count) + 0.5) * len(order) / count).astype(int)])
+    order = sample_positions(len(train.truth), _ROWS_RANKED)
+    order = order[np.argsort(train.truth[order].reshape(len(order), -1)[:, 0], kind="stable")]
+    rows = train.inputs.take(order[even_positions(len(order), count)])
     return {
         "columns": np.array([name for name, *_ in spans]),
         "spans": np.array([span for _, *span in spans]),

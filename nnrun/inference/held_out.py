@@ -8,13 +8,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from nnrun import scratch
 from nnrun.files import replacing
-from nnrun.heads.base import Head, dumped_numbers
+from nnrun.heads.base import Head
+from nnrun.inference.predictor import Predictions, dump
 from nnrun.preprocess.prepared import Prepared
 from nnrun.preprocess.units import units_of
 from nnrun.runs import folder
 from nnrun.runs.folder import RunFolder, damaged
 from nnrun.scoring.metrics import ROW_SCORES
+from nnrun.tables.writing import write_tables
+
+_VALUES_BESIDE_ANSWERS = 32
 
 
 class RowScores(NamedTuple):
@@ -37,11 +42,27 @@ def read_predictions(run: RunFolder) -> pa.Table:
         raise damaged(run.path, f"{folder.PREDICTIONS} cannot be read") from error
 
 
+def save_predictions(run: RunFolder, prepared: Prepared, name: str, predicted: np.ndarray) -> None:
+    """Of the training rows, only the header."""
+    part, preprocessor = prepared.parts[name], prepared.preprocessor
+
+    def dumped(piece: slice) -> pa.Table:
+        table = part.examples.table.take(np.arange(piece.start, piece.stop))
+        flags = {flag: has[piece] for flag, has in part.flags.items()}
+        rows = Predictions(table, predicted[piece], part.truth[piece], flags)
+        return preprocessor.head.for_keeping(dump(preprocessor, rows))
+
+    pieces = scratch.pieces(len(predicted), _VALUES_BESIDE_ANSWERS + 2 * predicted.shape[1])
+    tables = [dumped(slice(0, 1))[:0]] if name == "train" else map(dumped, pieces)
+    with replacing(run.path / folder.PREDICTIONS) as partial, partial.open("wb") as file:
+        write_tables(tables, file, ".csv")
+
+
 def stored_answers(run: RunFolder, head: Head) -> tuple[np.ndarray, np.ndarray]:
     """The truth, and what was predicted."""
     table = read_predictions(run)
     try:
-        return head.dumped_truth(table), dumped_numbers(table, head.predicted_columns)
+        return head.dumped_truth(table), head.dumped_answers(table)
     except (KeyError, ValueError) as error:
         raise damaged(run.path, f"{folder.PREDICTIONS} cannot be read") from error
 

@@ -6,12 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from nnrun.engine.jobs import from_log
 from nnrun.errors import refusal
 from nnrun.heads.base import Head
 from nnrun.heads.numbers import NumberHead
 from nnrun.inference.guides import Guides
 from nnrun.inputs import Inputs
+from nnrun.scaling import from_log
 from nnrun.scoring import conformal
 
 

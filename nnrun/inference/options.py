@@ -87,7 +87,9 @@ class Adviser:
     def _reasons(self) -> Reasons:
         plain, guides = self._plain, self._stored("explain")
         if "columns" not in guides.arrays:
-            message = "Reasons are a row's columns, which forecasts, images and sequences lack."
+            message = (
+                "Only table columns can be reasons, and forecasts, images and sequences have none."
+            )
             raise refusal("explain", f"{message} Leave it out.")
         names, parameters = [*plain.preprocessor.shapes], self._run.record.parameters
         return Reasons(self._head, guides, names, plain.predict_encoded, parameters)

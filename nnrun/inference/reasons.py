@@ -15,6 +15,7 @@ from nnrun.heads.base import Head
 from nnrun.inference.guides import Guides
 from nnrun.inputs import Inputs
 from nnrun.limits import rows_per_batch
+from nnrun.seeds import even_positions
 
 # For one row: the network's parameters times the points at which it is asked.
 _WORK, _MOST_POINTS, _FEWEST_ANCHORS, _MOST_ANCHORS = 100_000_000, 1_024, 3, 32
@@ -38,7 +39,7 @@ class Reasons:
         self._background = background = guides.background(inputs)
         points = min(_MOST_POINTS, _WORK // max(parameters, 1))
         anchors = min(max(points // (2 * count), _FEWEST_ANCHORS), _MOST_ANCHORS, background.rows)
-        self._anchors = ((np.arange(anchors) + 0.5) * background.rows / anchors).astype(int)
+        self._anchors = even_positions(background.rows, anchors)
         self._random = np.random.default_rng(0)
         turns = np.array([self._random.permutation(count) for _ in range(anchors)])
         self._turns = np.vstack([turns, count - 1 - turns])
@@ -77,7 +78,7 @@ class Reasons:
         """The effects of the anchors themselves."""
         background, count, anchors = self._background, len(self._names), self._anchors
         rows = min(background.rows, max(4 * len(anchors), _BACKGROUND_POINTS // count))
-        starts = ((np.arange(rows) + 0.5) * background.rows / rows).astype(int)
+        starts = even_positions(background.rows, rows)
         ends = self._random.permutation(np.resize(anchors, rows))
         turns = self._random.permuted(np.tile(np.arange(count), (rows, 1)), axis=1)
         step = rows_per_batch(count * (background.width + len(self.average)))

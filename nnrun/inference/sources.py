@@ -263,9 +263,7 @@ def _image_examples(
         if labels:
             truth = pa.array(labels[start : start + step], "string")
             cells = cells.append_column(preprocessor.head.names[0], truth)
-        yield replace(
-            examples, table=replace(examples.table, cells=cells, rows=examples.table.rows + start)
-        )
+        yield replace(examples, table=examples.table.with_cells(cells, examples.table.rows + start))
         progress((start + len(batch)) / len(paths))
 
 

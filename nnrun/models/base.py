@@ -72,8 +72,8 @@ class Model(ABC):
     @abstractmethod
     def suits(self, config: Config, dataset: Dataset, needs: Needs) -> bool: ...
 
-    def validation_share(self, rows: int) -> float:
-        """Where it needs such rows."""
+    def validation_share(self, rows: int, outputs: int, must_hold_out: bool) -> float:
+        """As `split.validation`. With `must_hold_out`, folds will not do."""
         return DEFAULT_SHARE
 
     def output(self, config: Config, traits: Traits) -> Output:
@@ -93,6 +93,10 @@ class Model(ABC):
 
     @abstractmethod
     def blueprint(self, config: Config, prepared: Prepared, earlier: Decisions) -> Blueprint: ...
+
+    def rough_blueprint(self, config: Config, prepared: Prepared, earlier: Decisions) -> Blueprint:
+        """One that will do to check the settings, without what only helps it to learn."""
+        return self.blueprint(config, prepared, earlier)
 
     def arrange(self, job: TrainJob, blueprint: Blueprint) -> TrainJob:
         """The job with its rows as this model trains on and scores them."""

@@ -14,6 +14,7 @@ from nnrun.config.schema import Config, Fit
 from nnrun.data.examples import Dataset
 from nnrun.engine.jobs import EnsembleDesign, TrainJob
 from nnrun.errors import refusal
+from nnrun.heads.base import MOST_SIGNALS
 from nnrun.models.base import Blueprint, Model, Needs
 from nnrun.models.linear_start import Sample, linear_start, small_forest
 from nnrun.outliers import is_wild
@@ -21,9 +22,15 @@ from nnrun.preprocess.prepared import Prepared
 from nnrun.runs.decisions import Decisions
 from nnrun.seeds import Stream, generator
 
-_LARGE_ROWS = 8_000
+# Training rows. A large table needs no waves, and a long one gains more from steps than members.
+_LARGE_ROWS, _LONG_ROWS, _VERY_LONG_ROWS = 8_000, 20_000, 100_000
+# From so many rows in all, a few are set aside to validate on, which costs less than folds do.
+_ROWS_TO_SPARE, _SPARED_SHARES, _FEWEST_SPARED = 30_000, (0.04, 0.1), 2_000
+# With more, the output layers are most of the model, and it is treated as for a long table.
+_MANY_OUTPUTS = 500
 _SAMPLE_ROWS = 16_000
-_BINS = 48
+_FEWEST_STEPS_WHEN_LONG = 600
+_BINS, _BINS_WHEN_LONG = 48, 32
 _USUAL_SCORE = 4  # in standard deviations
 # Wider tables embed only their most telling numbers, so that the time stays bounded.
 _MOST_EMBEDDED = 48
@@ -39,10 +46,22 @@ class Ensemble(Model):
     def suits(self, config: Config, dataset: Dataset, needs: Needs) -> bool:
         return needs == Needs() and all(array.ndim == 2 for array in dataset.pool.arrays.values())
 
-    def defaults(self, prepared: Prepared) -> dict[str, Any]:
-        return _settings(len(prepared.split.train), prepared.config.fit)
+    def validation_share(self, rows: int, outputs: int, must_hold_out: bool) -> float:
+        if must_hold_out:
+            return super().validation_share(rows, outputs, must_hold_out)
+        share = np.clip(_FEWEST_SPARED / rows, *_SPARED_SHARES)
+        return round(float(share), 2) if rows >= _ROWS_TO_SPARE or outputs > _MANY_OUTPUTS else 0
 
-    def blueprint(self, config: Config, prepared: Prepared, earlier: Decisions) -> Blueprint:
+    def defaults(self, prepared: Prepared) -> dict[str, Any]:
+        settings = _settings_when_long if _is_long(prepared) else _settings
+        return settings(len(prepared.split.train), prepared.config.fit)
+
+    def rough_blueprint(self, config: Config, prepared: Prepared, earlier: Decisions) -> Blueprint:
+        return self.blueprint(config, prepared, earlier, is_rough=True)
+
+    def blueprint(
+        self, config: Config, prepared: Prepared, earlier: Decisions, is_rough: bool = False
+    ) -> Blueprint:
         if (config.fit.optimizer or {}).get("type") == "Adafactor":
             message = "The default model's loss becomes NaN under Adafactor. Choose another."
             raise refusal(config.place("fit.optimizer"), message)
@@ -51,13 +70,13 @@ class Ensemble(Model):
             return Blueprint(design, earlier.design, earlier.folds)
         origin = prepared.origin
         inherited = origin and TypeAdapter(EnsembleDesign).validate_python(origin.facts.design)
-        members = inherited.members if inherited else _count_members(prepared)
+        members = inherited.members if inherited else _count_members(prepared, earlier)
         folds = _member_folds(prepared, members) if prepared.is_out_of_fold else None
         if folds is not None and origin and origin.seen:
             # A row stays with the members that have never been trained on it.
             roles = origin.seen.roles_of(prepared.recognisable_inputs())
             folds = np.where(roles >= 0, roles, folds)
-        design = inherited or _design(prepared, members, folds, earlier.is_format_1)
+        design = inherited or _design(prepared, members, folds, earlier.is_format_1, is_rough)
         if origin and origin.facts.preprocessor.head != prepared.preprocessor.head:
             design = replace(design, linear=None)
         return Blueprint(design, asdict(design), folds)
@@ -89,12 +108,16 @@ def _member_folds(prepared: Prepared, count: int) -> np.ndarray:
     return folds
 
 
+def _is_long(prepared: Prepared) -> bool:
+    outputs = prepared.preprocessor.head.output_layer["units"]
+    return len(prepared.split.train) >= _LONG_ROWS or outputs > _MANY_OUTPUTS
+
+
 def _settings(rows: int, given: Fit) -> dict[str, Any]:
-    sizes = ((4_000, 32), (_LARGE_ROWS, 64), (50_000, 128), (200_000, 256))
-    usual = next((size for below, size in sizes if rows < below), 512)
+    usual = 32 if rows < 4_000 else 64 if rows < _LARGE_ROWS else 128
     batch = given.batch_size or min(usual, max(8, rows // 4))
     is_large = rows >= _LARGE_ROWS
-    usual = min(40, max(8, 4_000_000 // rows)) if is_large else min(200, 500_000 // rows)
+    usual = 40 if is_large else min(200, 500_000 // rows)
     epochs, steps = given.epochs or usual, given.steps_per_epoch or rows / batch
     # The weights are averaged over about an epoch, but over little of a short run.
     window = max(1, min(max(50, steps), epochs * steps / 8))
@@ -107,15 +130,31 @@ def _settings(rows: int, given: Fit) -> dict[str, Any]:
     }
 
 
-def _count_members(prepared: Prepared) -> int:
+def _settings_when_long(rows: int, given: Fit) -> dict[str, Any]:
+    """The rate falls to zero over a set number of steps, so no epoch is spent on waiting."""
+    falling = {"type": "PolynomialDecay", "initial_learning_rate": 0.01, "end_learning_rate": 0.0}
+    has_plateaus = any(each["type"] == "ReduceLROnPlateau" for each in given.callbacks or ())
+    return {
+        "optimizer": {"type": "Adam", "weight_decay": 0.05},
+        "learning_rate": 0.003 if has_plateaus else falling,
+        "epochs": max(3, min(12, 1_500_000 // rows), _FEWEST_STEPS_WHEN_LONG * 256 // rows),
+        "batch_size": 256 if rows < _VERY_LONG_ROWS else 512,
+        "callbacks": [{"type": "EarlyStopping", "patience": 10}],
+    }
+
+
+def _count_members(prepared: Prepared, earlier: Decisions) -> int:
+    if _is_long(prepared) and not earlier.is_format_1:
+        return 4 if prepared.is_out_of_fold else 2
     rows = len(prepared.split.train)
     numbers = sum(len(encoder.measurements) for encoder in prepared.preprocessor.encoders)
     return 8 if rows >= _LARGE_ROWS or rows * numbers > 60_000 else 16
 
 
 def _design(
-    prepared: Prepared, members: int, folds: np.ndarray | None, is_format_1: bool
+    prepared: Prepared, members: int, folds: np.ndarray | None, is_format_1: bool, is_rough: bool
 ) -> EnsembleDesign:
+    """A rough one has no part that needs scikit-learn."""
     seed = prepared.config.seed
     train, encoders = prepared.parts["train"], prepared.preprocessor.encoders
     starts = np.cumsum([0, *(encoder.shape[0] for encoder in encoders)]).tolist()
@@ -137,17 +176,23 @@ def _design(
     sample = Sample(x.copy(), y, train.truth[chosen], None if folds is None else folds[chosen])
     x[:, numbers] = (x[:, numbers] - center) / spread
 
-    linear = None if is_format_1 else linear_start(prepared, sample, usual, members)
+    linear = None if is_format_1 or is_rough else linear_start(prepared, sample, usual, members)
     if linear and not prepared.preprocessor.head.labels:
         y = y - sample.inputs.clip(*linear.bounds) @ linear.weights[:, :-1].mean(axis=0)
-    importance = _importance(x, y, seed)
+    is_large, is_long = rows >= _LARGE_ROWS, _is_long(prepared) and not is_format_1
+    # Two members in few steps would never find a column that matters only beside another.
+    least = 0.3 if is_long else 0.02
+    importance = np.ones(x.shape[1]) if is_rough else _importance(x, y, seed, least)
     ranked = np.argsort(-importance, kind="stable").tolist()
     position = {column: index for index, column in enumerate(numbers)}
     embedded = sorted([column for column in ranked if column in position][:_MOST_EMBEDDED])
     searched = sorted(ranked[:_MOST_SEARCHED_FOR_STEPS])
-    steps = [(searched[index], edge) for index, edge in _sharp_steps(x[:, searched], y, seed)]
+    cuts = [] if is_rough else _sharp_steps(x[:, searched], y, seed)
+    steps = [(searched[index], edge) for index, edge in cuts]
     steps = [(position[column], edge) for column, edge in steps if column in position]
-    is_large = rows >= _LARGE_ROWS
+    is_narrow = is_long and rows < _VERY_LONG_ROWS
+    is_narrow &= prepared.preprocessor.head.output_layer["units"] <= MOST_SIGNALS
+    bins = _BINS_WHEN_LONG if is_long else _BINS
     return EnsembleDesign(
         members=members,
         numbers=numbers,
@@ -155,28 +200,30 @@ def _design(
         spread=spread.tolist(),
         importance=importance.tolist(),
         embedded=[position[column] for column in embedded],
-        embedding=8 if is_large and len(numbers) <= 24 else 4,
-        ramps=[_ramps(x[:, column]).tolist() for column in embedded],
+        embedding=8 if is_large and not is_long and len(numbers) <= 24 else 4,
+        ramps=[_ramps(x[:, column], bins).tolist() for column in embedded],
         has_waves=not is_large,
         steps=steps[:_MOST_STEPS],
         linear=linear.weights.tolist() if linear else None,
         linear_bounds=linear.bounds.tolist() if linear else None,
         clamp=linear.clamp if linear else None,
+        hidden=(64, 64, 64) if is_narrow else EnsembleDesign.hidden,
+        scale_speed=4 if is_long else EnsembleDesign.scale_speed,
     )
 
 
-def _ramps(values: np.ndarray) -> np.ndarray:
+def _ramps(values: np.ndarray, bins: int) -> np.ndarray:
     """The slope, offset and mean of a ramp from 0 to 1 between each two quantiles."""
-    edges = np.unique(np.quantile(values, np.linspace(0, 1, _BINS + 1), method="nearest"))
+    edges = np.unique(np.quantile(values, np.linspace(0, 1, bins + 1), method="nearest"))
     gaps = np.maximum(np.diff(edges), 1e-4)
-    slope, offset = (np.pad(each / gaps, (0, _BINS - len(gaps))) for each in (1, -edges[:-1]))
+    slope, offset = (np.pad(each / gaps, (0, bins - len(gaps))) for each in (1, -edges[:-1]))
     return np.array([slope, offset, np.clip(values[:, None] * slope + offset, 0, 1).mean(axis=0)])
 
 
-def _importance(x: np.ndarray, y: np.ndarray, seed: int) -> np.ndarray:
+def _importance(x: np.ndarray, y: np.ndarray, seed: int, least: float) -> np.ndarray:
     """A starting scale for each input, with a root mean square of 1, from a small forest."""
     forest = small_forest(x, y, seed)
-    share = np.nan_to_num(forest.feature_importances_) * x.shape[1] + 0.02
+    share = np.nan_to_num(forest.feature_importances_) * x.shape[1] + least
     return np.sqrt(share / share.mean())
 
 

@@ -18,7 +18,7 @@ class Joint(Stack):
     def suits(self, config: Config, dataset: Dataset, needs: Needs) -> bool:
         return needs.has_vectors and not needs.has_pixels
 
-    def validation_share(self, rows: int) -> float:
+    def validation_share(self, rows: int, outputs: int, must_hold_out: bool) -> float:
         """Its epochs are set beforehand, so few rows need to be set aside."""
         return round(min(0.15, max(0.04, _VALIDATION_ROWS / rows)), 2)
 

@@ -20,7 +20,7 @@ from nnrun.tables.columns import ColumnType
 from nnrun.tables.raw import RawTable
 
 _MOST_TRAINING_VALUES, _MOST_TRAINING_ORIGINS, _MOST_SCORED = 8_000_000, 150_000, 400_000
-_OWN_COLUMNS = ("step", "truth", "prediction", "error", "scale", "flags", "fold")
+_OWN_COLUMNS = ("step", "truth", "prediction", "lower", "upper", "scale", "flags", "fold")
 _MOST_CATEGORIES, _LONGEST_PLAIN_SEASON, _LONGEST_LOOKBACK = 16, 60, 720
 
 

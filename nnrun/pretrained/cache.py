@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from nnrun import limits
-from nnrun.pretrained.layout import cache_folder
+from nnrun.files import cache_folder
 
 _KEYS_AT_ONCE = 500
 

@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 
 from nnrun.errors import RunError, refusal
-from nnrun.files import replacing
+from nnrun.files import cache_folder, replacing
 from nnrun.limits import available_cores
 from nnrun.pretrained import cache, hub
-from nnrun.pretrained.layout import GRAPH, RECIPE, TOKENIZER, VERSION, Medium, Recipe, cache_folder
+from nnrun.pretrained.layout import GRAPH, RECIPE, TOKENIZER, VERSION, Medium, Recipe
 
 _TOKENS_IN_A_BATCH, _PHOTOS_IN_A_BATCH = 768, 4
 _ITEMS_BETWEEN_SAVES = 200

@@ -8,10 +8,11 @@ from nnrun.report.analysis import ClassScores, Threshold
 from nnrun.report.evidence import Scored
 from nnrun.scoring.costs import THRESHOLDS, reaching
 from nnrun.scoring.labels import halves
+from nnrun.scoring.metrics import likeliest
 
 
 def class_scores(scored: Scored, labels: list[str]) -> list[ClassScores]:
-    chosen, truth = scored.predicted.argmax(axis=1), scored.truth
+    chosen, truth = likeliest(scored.predicted), scored.truth
     counts = (
         np.bincount(codes, minlength=len(labels)).tolist()
         for codes in (truth[truth >= 0], chosen, chosen[chosen == truth])

@@ -13,8 +13,6 @@ from nnrun.report.plots import finished
 from nnrun.scoring import extrapolation, forecasts
 from nnrun.scoring.baselines import LAST_SEASON, LAST_VALUE, LINEAR, Baseline
 
-_EXAMPLES = 3
-
 
 def forecast_baselines(prepared: Prepared, part: str) -> list[Baseline]:
     head, training = prepared.preprocessor.head, prepared.parts["train"].origins

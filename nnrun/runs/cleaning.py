@@ -38,7 +38,7 @@ class Fate:
 def fates(home: Path, keep: int) -> list[Fate]:
     """Of the runs of one name, oldest first. Links are not followed."""
     runs = sorted(_runs_in(home), key=lambda run: run.record.created)
-    reasons = {run.path: reason for run in runs if (reason := _protected(run))}
+    reasons: dict[Path, str] = {}
     complete = [run for run in runs if run.status == "complete" and not run.record.trial]
     newest = complete[-keep:] if keep else []
     if newest:

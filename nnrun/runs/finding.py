@@ -42,7 +42,7 @@ def find_run(reference: str | Path, out: Path = OUTPUTS, unfinished: bool = Fals
     if not runs:
         names = sorted(folder.name for folder in out.glob("[!.]*/"))
         advice = suggest(name, names) or "Train one with `nnrun train CONFIG`."
-        raise refusal(reference, f"This is no run folder, and {out}/ has no such runs. {advice}")
+        raise refusal(reference, f"This is not a run folder, nor a name in {out}/. {advice}")
     # A damaged newest run is reported, not passed over for an older model.
     last_days = sorted({_day(run) for run in runs})[-_DAYS_AT_ONCE:]
     runs.sort(key=lambda run: (_start(run) if _day(run) in last_days else "", run.path.name))

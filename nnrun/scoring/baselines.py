@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from nnrun import scratch
 from nnrun.limits import rows_per_batch
 from nnrun.seeds import sample_positions
 
@@ -53,7 +54,8 @@ def logistic_regression(
     from sklearn.linear_model import LogisticRegression, SGDClassifier
 
     design = _design(inputs, classes, seed)
-    seen, predicted = np.unique(truth[design.rows]), np.zeros((len(held_out), classes), np.float32)
+    seen = np.unique(truth[design.rows])
+    predicted = scratch.zeros((len(held_out), classes), np.float32)
     # One sigmoid does the work of two softmax outputs, which would share its penalty.
     penalty = design.penalty / (2 if len(seen) == 2 else 1)
     if len(seen) == 1:
@@ -66,7 +68,8 @@ def logistic_regression(
                 "log_loss", alpha=0.03 / len(design.rows), max_iter=passes, random_state=seed
             )
         design.fit(model, truth[design.rows])
-        predicted[:, seen] = design.answers(model.predict_proba, held_out)
+        for piece in scratch.pieces(len(held_out), 4 * classes):
+            predicted[piece, seen] = design.answers(model.predict_proba, held_out[piece])
     return design.baseline("logistic", predicted)
 
 
@@ -92,16 +95,17 @@ def boosted_trees(
         "early_stopping": False,
         "random_state": seed,
     }
+    known = scratch.read(inputs, rows)
     # The other cores are the network's.
     with threadpool_limits(1, "openmp"), warnings.catch_warnings(action="ignore"):
         if classes:
             model = HistGradientBoostingClassifier(l2_regularization=1, **settings)
-            model.fit(inputs[rows], truth[rows])
+            model.fit(known, truth[rows])
             predicted = np.zeros((len(held_out), classes), np.float32)
-            predicted[:, model.classes_] = model.predict_proba(held_out)
+            predicted[:, model.classes_] = scratch.by_row(model.predict_proba, held_out)
         else:
             model = HistGradientBoostingRegressor(**settings)
-            answers = [model.fit(inputs[rows], y).predict(held_out) for y in truth[rows].T]
+            answers = [scratch.by_row(model.fit(known, y).predict, held_out) for y in truth[rows].T]
             predicted = np.column_stack(answers)
     fitted_on = "the" if count == len(inputs) else f"{count:,} of the {len(inputs):,}"
     description = (
@@ -120,7 +124,10 @@ class _Design:
         self.rows = np.sort(
             sample_positions(len(inputs), min(_MOST_ROWS, max(2, affordable)), seed)
         )
-        self._all_rows, flat = len(inputs), inputs[self.rows].reshape(len(self.rows), -1)
+        self._all_rows, flat = (
+            len(inputs),
+            scratch.read(inputs, self.rows).reshape(len(self.rows), -1),
+        )
         self._center = flat.mean(axis=0, dtype=np.float64).astype(np.float32)
         self.values = np.subtract(flat, self._center, dtype=np.float32)
         self._spread = np.sqrt(np.einsum("ij,ij->j", self.values, self.values) / len(flat))
@@ -142,9 +149,8 @@ class _Design:
             model.fit(self.values, truth)
 
     def answers(self, predict: Callable[[np.ndarray], Any], inputs: np.ndarray) -> np.ndarray:
-        flat, step = inputs.reshape(len(inputs), -1), rows_per_batch(len(self._center))
-        batches = (flat[start : start + step] for start in range(0, len(flat), step))
-        return np.concatenate([predict((each - self._center) / self._spread) for each in batches])
+        flat = inputs.reshape(len(inputs), -1)
+        return scratch.by_row(lambda rows: predict((rows - self._center) / self._spread), flat)
 
     def baseline(self, kind: str, predicted: np.ndarray) -> Baseline:
         used, rows = len(self.rows), self._all_rows

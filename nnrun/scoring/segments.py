@@ -39,8 +39,8 @@ class Grouping(NamedTuple):
 
 def grouping(table: RawTable, name: str, column_type: ColumnType) -> Grouping:
     """Numbers and dates of many values are cut into bins of equal size."""
-    cells = parse_categories(table, name)
     if column_type.kind not in (*AMOUNTS, "date"):
+        cells = parse_categories(table, name)
         counts = np.bincount(cells.codes[cells.codes >= 0], minlength=len(cells.labels))
         commonest = np.argsort(-counts, kind="stable")[:_MOST_VALUES]
         ranks = np.full(len(counts) + 1, len(commonest))

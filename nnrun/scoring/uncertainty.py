@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nnrun.scaling import to_log
 from nnrun.scoring.labels import LABEL_SCORES
-from nnrun.scoring.metrics import ROW_SCORES, SCORERS
+from nnrun.scoring.metrics import ROW_SCORES, SCORERS, likeliest
 from nnrun.seeds import Stream, generator
 
 SIGNIFICANCE = 0.05
@@ -36,7 +37,7 @@ def _auc_values(truth: np.ndarray, given: np.ndarray) -> np.ndarray:
 
 
 def _macro_f1_values(truth: np.ndarray, given: np.ndarray) -> np.ndarray:
-    chosen, classes = given.argmax(axis=1), given.shape[1]
+    chosen, classes = likeliest(given), given.shape[1]
     is_hit, is_known = chosen == truth, truth >= 0
     mentions = np.bincount(np.concatenate([chosen, truth[is_known]]), minlength=classes)
     weight = len(truth) / np.maximum(mentions, 1) / np.count_nonzero(mentions)
@@ -59,7 +60,7 @@ _ROW_VALUES: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
     "auc": _auc_values,
     "f1": _macro_f1_values,
     "rmse": ROW_SCORES["mse"],
-    "rmsle": lambda *both: ROW_SCORES["mse"](*(np.log1p(each.clip(0)) for each in both)),
+    "rmsle": lambda *both: ROW_SCORES["mse"](*map(to_log, both)),
     "r2": _unexplained_values,
 }
 

@@ -27,7 +27,9 @@ def options_in(
         try:
             given[name] = query.getlist(name) if kinds[name] is list else kinds[name](text)
         except ValueError as error:
-            raise refusal(name, f'"{text}" is no such number. Correct it.') from error
+            raise refusal(
+                name, f'"{text}" is no such number. Give one like 0.9, or 3 for `explain`.'
+            ) from error
     if given.keys() & _DECIDING.keys():
         given = dict.fromkeys(_DECIDING) | given
     by = given.pop("by", [])

@@ -67,7 +67,8 @@ def gather_runs(references: Sequence[str], out: Path) -> list[RunFolder]:
     problems.raise_any()
     runs = list({run.path.resolve(): run for run in runs}.values())
     if len(runs) < 2:
-        message = f"Found {counted(len(runs), 'complete run')}. Give two or more of `nnrun runs`."
+        found = counted(len(runs), "complete run")
+        message = f"Found {found}. Give two or more, as `nnrun runs` lists them."
         raise refusal(" ".join(references), message)
     return runs
 

@@ -12,10 +12,9 @@ from nnrun.config.schema import Config
 from nnrun.data.loading import load_dataset
 from nnrun.engine.client import Engine
 from nnrun.files import replacing
-from nnrun.heads.base import dumped_numbers
+from nnrun.heads.base import Head
 from nnrun.inference.held_out import read_predictions
 from nnrun.preprocess.prepared import Prepared
-from nnrun.report import study_plots
 from nnrun.report.rows import last_value
 from nnrun.report.study_page import write_study_page
 from nnrun.runs import studies
@@ -94,7 +93,7 @@ def _score(
     study: StudyFolder, record: StudyRecord, whole: Prepared, plan: FoldPlan, folds: list[Outcome]
 ) -> None:
     head = whole.preprocessor.head
-    table = _out_of_fold(folds, head.predicted_columns, bool(whole.config.forecast))
+    table = _out_of_fold(folds, head, bool(whole.config.forecast))
     with replacing(study.path / studies.OUT_OF_FOLD) as partial, partial.open("wb") as file:
         write_tables([table], file, ".csv")
     scored = plan.rows[plan.numbers > 0]
@@ -103,11 +102,10 @@ def _score(
         if whole.config.forecast
         else head.truth(whole.dataset.pool.table.take(scored))
     )
-    record.pooled_scores = head.score(truth, dumped_numbers(table, head.predicted_columns))
+    record.pooled_scores = head.score(truth, head.dumped_answers(table))
     if not plan.is_single_rows:
         record.fold_scores = ranking.spreads([fold.scores("test") for fold in folds])
         record.fold_scores.pop("loss", None)  # each fold scales the target in its own way
-        study_plots.plot_folds(record, study.path / studies.FOLDS_PLOT)
     if unscored := int(np.count_nonzero(plan.numbers == 0)):
         record.verdict.append(f"The earliest {unscored:,} rows are only trained on.")
     for last in [] if whole.config.forecast else last_value(whole, scored):
@@ -115,20 +113,21 @@ def _score(
         record.verdict.append(f"On the same rows, the last value has {record.metric} {theirs}.")
 
 
-def _out_of_fold(folds: list[Outcome], answers: list[str], are_forecasts: bool) -> pa.Table:
+def _out_of_fold(folds: list[Outcome], head: Head, are_forecasts: bool) -> pa.Table:
     """All folds' predictions in the order of the data, with the fold that made each."""
-    tables, positions = [], []
+    tables, positions, answers = [], [], head.predicted_columns
     for outcome in folds:
         assert outcome.run and outcome.trial.fold
         table, fold = read_predictions(outcome.run), outcome.trial.fold
-        for name in answers:
-            if name not in table.column_names:  # a class that only this fold's rows have
-                table = table.append_column(name, pa.repeat("0", len(table)))
+        # It may lack a class that only its own rows have, unless it has kept no such columns.
+        absent = {*answers} - {*table.column_names}
+        for name in absent if len(absent) < len(answers) else ():
+            table = table.append_column(name, pa.repeat("0", len(table)))
+        table = head.for_keeping(table)
         table = table.rename_columns(["id_fold" if n == "fold" else n for n in table.column_names])
         tables.append(table.append_column("fold", pa.repeat(str(fold.number), len(table))))
         positions.append(fold.scored_rows)
     joined = pa.concat_tables(tables, promote_options="default")
-    last = [*answers, "flags", "fold"]
-    names = [name for name in joined.column_names if name not in last] + last
-    joined = joined.select(names)
+    places = {name: at for at, name in enumerate([*answers, "flags", "fold"])}
+    joined = joined.select(sorted(joined.column_names, key=lambda name: places.get(name, -1)))
     return joined if are_forecasts else joined.take(np.argsort(np.concatenate(positions)))

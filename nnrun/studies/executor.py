@@ -67,7 +67,7 @@ def open_executor(
     try:
         from nnrun.studies.cluster import Cluster
     except ModuleNotFoundError as error:
-        message = "A cluster needs Dask. Install it with `pip install distributed`."
+        message = "A cluster needs Dask. In nnrun's folder, run: pip install '.[cluster]'"
         raise refusal("--scheduler", message) from error
     with Cluster(scheduler, jobs, note) as cluster:
         yield cluster

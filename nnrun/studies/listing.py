@@ -68,7 +68,7 @@ def runs_at(reference: str | Path, out: Path) -> list[RunFolder]:
     runs = [] if path == out else list(runs_below(out / name, 1))
     if not (runs or path.is_dir() or path == out):
         advice = suggest(name, sorted(folder.name for folder in out.glob("[!.]*/")))
-        message = f"This is no folder, and {out}/ has no such runs. {advice}"
+        message = f"This is not a folder, nor a name in {out}/. {advice}"
         raise refusal(reference, message.rstrip())
     if runs := runs or list(runs_below(path)):
         homes = {run.path.parent for run in runs if run.path != path} - {path}

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from nnrun.config.loading import settings_of
 from nnrun.config.schema import Config
 from nnrun.data.examples import Dataset, DownloadProgress
 from nnrun.data.loading import load_dataset
+from nnrun.data.shelf import Shelf
 from nnrun.engine.jobs import Sketch, Traits
 from nnrun.errors import Problems, refusal
 from nnrun.studies.ranking import share_a_loss
@@ -29,9 +30,12 @@ class Datasets:
     """Configs that read the same data get the same object."""
 
     def __init__(self, progress: DownloadProgress) -> None:
-        self._progress = progress
+        self._progress, self._shelf = progress, Shelf()
         self._checked: set[str] = set()
         self._loaded: dict[str, Dataset] = {}
+
+    def close(self) -> None:
+        self._shelf.clear()
 
     def of(self, config: Config) -> Dataset:
         beside = f"{config.split.group} {config.split.time} {config.fit.sample_weight}"
@@ -39,7 +43,8 @@ class Datasets:
         unread = _COLUMN_CHOICES if config.dataset.type == "table" else set()
         reading = config.dataset.model_dump_json(exclude=unread) + beside
         if (whole := config.dataset.model_dump_json() + beside) not in self._checked:
-            self._loaded.setdefault(reading, load_dataset(config, self._progress))
+            loaded = replace(load_dataset(config, self._progress), shelf=self._shelf)
+            self._loaded.setdefault(reading, loaded)
             self._checked.add(whole)
         return self._loaded[reading]
 
@@ -65,7 +70,7 @@ def survey(
         with problems.gathering():
             config = with_start(config, out)
             prepared = prepare(config, dataset := datasets.of(config), probe=probe)
-            resolved.append(settings_of(make_plan(prepared, cores=1).config))
+            resolved.append(settings_of(make_plan(prepared, cores=1, only_check=True).config))
             tasks.add(
                 (
                     prepared.preprocessor.head.task,

@@ -1,6 +1,7 @@
 """A sweep: check every variant, train what is missing, rank on validation scores, write it up."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -36,7 +37,19 @@ def sweep(
     fail_fast: bool = False,
 ) -> StudyFolder:
     """Bad input raises `InputError` before anything is written."""
-    datasets = Datasets(observer.downloading)
+    with closing(Datasets(observer.downloading)) as datasets:
+        return _sweep(design, datasets, executor, engine, observer, out, fail_fast)
+
+
+def _sweep(
+    design: Design,
+    datasets: Datasets,
+    executor: Executor,
+    engine: Engine,
+    observer: StudyObserver,
+    out: Path,
+    fail_fast: bool,
+) -> StudyFolder:
     task = survey(design.variants, datasets, prober(engine, executor.cores), out)
     metric = ranking.choose_metric(
         design.metric, design.metric_place, task.name, task.targets, task.is_one_loss

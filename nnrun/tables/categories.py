@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow.compute as pc
@@ -26,6 +26,15 @@ class Categories:
     labels: list[str]
     keys: list[str]
     is_from_frame: bool = False
+
+    def __getitem__(self, rows: slice) -> Categories:
+        """With no more labels than rows, so that work on each label stays in proportion."""
+        if len(codes := self.codes[rows]) >= len(self.labels):
+            return replace(self, codes=codes)
+        used = np.unique(codes[codes >= 0])
+        labels, keys = ([each[code] for code in used] for each in (self.labels, self.keys))
+        codes = np.where(codes < 0, -1, np.searchsorted(used, codes))
+        return replace(self, codes=codes, labels=labels, keys=keys)
 
 
 def category_key(text: str, cased: Collection[str] = ()) -> str:

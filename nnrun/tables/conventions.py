@@ -35,8 +35,8 @@ class Convention:
         """The same for a whole table, judged by its columns that are mostly of this kind."""
         if self.setting not in table.habits:
             shown: dict[str, str] = {}
-            for column in table.cells[:_ROWS_CONSULTED].columns:
-                texts = _distinct_texts(column.combine_chunks())
+            for column in map(table.head(_ROWS_CONSULTED).column, table.names):
+                texts = _distinct_texts(column)
                 if sum(bool(self.read(text)) for text in texts) > 0.8 * len(texts):
                     shown = self.shown_by(texts) | shown
             table.habits[self.setting] = shown

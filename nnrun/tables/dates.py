@@ -18,7 +18,7 @@ _ORDERS = ("dmy", "mdy")
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
 )
-_MONTHS = {
+MONTHS = {
     spelling: number
     for number, name in enumerate(_MONTH_NAMES.split(), 1)
     for spelling in (name, name[:3], name[:4])
@@ -54,7 +54,7 @@ def read_date(text: str, first_year: int = FIRST_YEAR) -> dict[str, float]:
     readings = {}
     for order, (year, month, day) in days.items():
         with suppress(ValueError):
-            number = _MONTHS.get(month) or int(month)
+            number = MONTHS.get(month) or int(month)
             full = int(year) if len(year) == 4 else first_year + (int(year) - first_year) % 100
             readings[order] = datetime(full, number, int(day), tzinfo=UTC).timestamp() + seconds
     return readings

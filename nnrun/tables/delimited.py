@@ -29,7 +29,7 @@ def delimited_cells(head: bytes, reader: TextReader, layout: Layout) -> Iterator
     splitter = Splitter(reader.source, layout.separator, layout.padded)
     block = b"".join(head.split(b"\n", layout.lines_above)[layout.lines_above :])
     lines_above = layout.lines_above
-    block += reader.read(BLOCK_BYTES)
+    block += reader.read(size := _block_bytes(layout))
     while block:
         block += b"\n" * (not block.endswith(b"\n"))
         cells, doubtful = _parse_regular(block, layout), []
@@ -50,7 +50,12 @@ def delimited_cells(head: bytes, reader: TextReader, layout: Layout) -> Iterator
             batch = Batch(filled, separator=layout.separator, empty_rows=len(cells) - len(filled))
         yield batch._replace(doubtful_lines=doubtful)
         lines_above = reader.lines_read
-        block = reader.read(BLOCK_BYTES)
+        block = reader.read(size)
+
+
+def _block_bytes(layout: Layout) -> int:
+    """Each column of a block has a cost of its own, so a wide table takes larger ones."""
+    return BLOCK_BYTES * min(1 + layout.field_count // 2_000, 8)
 
 
 def _telling_records(cells: pa.Table, block: bytes, layout: Layout) -> list[Record]:
@@ -89,7 +94,9 @@ def _parse_regular(block: bytes, layout: Layout) -> pa.Table | None:
     try:
         cells = arrow_csv.read_csv(
             pa.BufferReader(block),
-            arrow_csv.ReadOptions(column_names=fields, block_size=BLOCK_BYTES // 4 + (1 << 16)),
+            arrow_csv.ReadOptions(
+                column_names=fields, block_size=_block_bytes(layout) // 4 + (1 << 16)
+            ),
             arrow_csv.ParseOptions(
                 delimiter=layout.separator,
                 newlines_in_values=has_quotes,

@@ -26,6 +26,7 @@ from nnrun.tables.numerals import (
 )
 from nnrun.tables.parsing import MEDIA, ColumnType, Kind, cast_plain, parse_numbers
 from nnrun.tables.raw import RawTable, sample_positions
+from nnrun.tables.storage import Store
 
 # Bad cells outside the sample are refused all the same, when the column is parsed.
 _SAMPLE_ROWS = 10_000
@@ -71,13 +72,15 @@ def infer_type(table: RawTable, name: str, kind: str | None = None) -> ColumnTyp
 
 def _has_plain_fractions(table: RawTable, name: str) -> bool:
     """Such a column is settled by one cast and one cell, which spares a wide table minutes."""
-    cells = table.column(name)
-    if len(cells) > _SAMPLE_ROWS or cells.type != pa.string() or table.options.decimal == ",":
+    if len(table) > _SAMPLE_ROWS or table.options.decimal == ",":
         return False
-    fractions = (cell for cell in cells[: _FEW_VALUES * 3].drop_null().to_pylist() if "." in cell)
+    if (cells := table.column(name)).type != pa.string():
+        return False
+    fractions = (cell for cell in cells[: _FEW_VALUES * 3].to_pylist() if cell and "." in cell)
     if not any([*DECIMAL.read(cell)] == ["."] for cell in fractions):
         return False
-    return cast_plain(cells, partial(cast_numerals, decimal="."), table.options) is not None
+    cast = partial(cast_numerals, decimal=".")
+    return table.is_bare(name) or cast_plain(cells, cast, table.options) is not None
 
 
 def _is_boolean(table: RawTable, name: str) -> bool:
@@ -105,7 +108,9 @@ def _filled_sample(table: RawTable, name: str) -> RawTable:
             firsts = np.unique(encoded.indices.to_numpy(), return_index=True)[1]
             picks = np.union1d(picks, firsts[:_SAMPLE_ROWS])
         column, rows = column.take(picks), rows[picks]
-    return RawTable(table.source, pa.table({name: column}), rows, table.options, table.separator)
+    return RawTable(
+        table.source, Store(pa.table({name: column})), rows, table.options, table.separator
+    )
 
 
 def _tally(sample: RawTable, name: str) -> Tally:

@@ -48,9 +48,11 @@ def tags_in(cell: str) -> list[str]:
 
 def _begins_with(table: RawTable, name: str, pattern: str) -> bool:
     """Whether one of the first filled cells has it. Quick, as it is asked of every column."""
-    if pa.types.is_primitive((column := table.column(name)).type):
+    if table.is_bare(name):
         return False
-    cells = as_text(column[:_SAMPLE_ROWS].drop_null()[:_FIRST_CELLS]).drop_null().to_pylist()
+    if pa.types.is_primitive((column := table.select([name]).head(_SAMPLE_ROWS).column(name)).type):
+        return False
+    cells = as_text(column.drop_null()[:_FIRST_CELLS]).drop_null().to_pylist()
     return bool(re.search(pattern, "\n".join(cells)))
 
 

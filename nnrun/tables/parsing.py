@@ -91,6 +91,8 @@ def parse_column(table: RawTable, name: str, type: ColumnType) -> Categories | n
 
 def parse_numbers(table: RawTable, name: str, type: ColumnType) -> np.ndarray:
     """A column as float64: NaN where missing, booleans as 0 and 1, and all times as seconds."""
+    if _takes_bare_numbers(table, type) and (bare := table.bare_numbers(name)) is not None:
+        return bare
     column = table.column(name)
     if type.kind == "duration" and holds_times(column):
         return to_seconds(column)
@@ -112,6 +114,12 @@ def parse_numbers(table: RawTable, name: str, type: ColumnType) -> np.ndarray:
                 np.isin(values, number if type.is_literal else _as_stored(number, column.type))
             ] = np.nan
     return values
+
+
+def _takes_bare_numbers(table: RawTable, type: ColumnType) -> bool:
+    """Whether nothing could give "1.234" or "-999" another meaning."""
+    is_plain = type.kind == "number" and not (type.unit or table.options.missing)
+    return is_plain and "," not in (type.decimal, table.options.decimal) and not table.has_commas
 
 
 def _as_stored(number: float, kind: pa.DataType) -> list[float]:

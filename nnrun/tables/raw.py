@@ -1,6 +1,6 @@
 """A table as it was read: named columns whose cells have not been given a meaning yet."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from nnrun.errors import Problem, Problems, refusal, suggest
 from nnrun.tables.cells import as_text, mixed_column, split_numbers
 from nnrun.tables.names import column_names, fold
+from nnrun.tables.storage import Store
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,6 +40,10 @@ class ReadOptions:
         """Row numbers mean nothing in another file."""
         return replace(self, skip_rows=())
 
+    def for_prediction(self) -> ReadOptions:
+        """Such a file may well have another separator or sheet, which the reader can see."""
+        return replace(self.for_later_files(), separator=None, sheet=None)
+
 
 DEFAULT_OPTIONS = ReadOptions()
 
@@ -56,27 +61,40 @@ class Batch(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class RawTable:
-    """Cells, with the number (from 1) that each row has among the data rows of its source."""
+    """Cells, with the number (from 1) that each row has among the data rows of its source.
+
+    Taking rows copies no cell until its column is asked for, as most are never.
+    """
 
     source: str
-    cells: pa.Table = field(repr=False)
+    store: Store = field(repr=False)
     rows: np.ndarray = field(repr=False)
     options: ReadOptions = DEFAULT_OPTIONS
     separator: str | None = None  # of a text file; a hint at its decimal mark
     notes: tuple[str, ...] = ()  # on the rows of the source that are not here
+    picks: np.ndarray | None = field(default=None, repr=False)  # its rows of the store, or all
+    chosen: list[str] | None = None  # its columns of the store, or all
     # Which decimal mark and date order the cells show, kept here once it has been worked out.
     habits: dict[str, dict[str, str]] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def names(self) -> list[str]:
-        return self.cells.column_names
+        return self.store.names if self.chosen is None else self.chosen
+
+    @property
+    def cells(self) -> pa.Table:
+        return self.store.table(self.names, self.picks)
+
+    def with_cells(self, cells: pa.Table, rows: np.ndarray | None = None) -> RawTable:
+        rows = self.rows if rows is None else rows
+        return replace(self, store=Store(cells), rows=rows, picks=None, chosen=None)
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def find(self, name: str) -> str | None:
         """The table's spelling of a name: exact, or the only match but for case and spaces."""
-        if name in self._positions:
+        if name in self._known:
             return name
         matches = self._names_by_fold.get(fold(name), [])
         return matches[0] if len(matches) == 1 else None
@@ -97,17 +115,16 @@ class RawTable:
     def take(self, indices: Sequence[int] | np.ndarray) -> RawTable:
         """The rows at these positions (from 0), or those that a boolean mask picks."""
         picks = np.asarray(indices)
-        picks = np.flatnonzero(picks) if picks.dtype == bool else picks.astype(np.int64)
-        return replace(self, cells=self.cells.take(picks), rows=self.rows[picks])
+        picks = np.flatnonzero(picks) if picks.dtype == bool else picks.astype(np.int64, copy=False)
+        stored = picks if self.picks is None else self.picks[picks]
+        return replace(self, picks=stored, rows=self.rows[picks])
 
     def select(self, names: Iterable[str]) -> RawTable:
-        return replace(
-            self, cells=self.cells.select([*map(self._positions.get, self.require(names))])
-        )
+        return replace(self, chosen=self.require(names))
 
     def head(self, size: int) -> RawTable:
         """At most the first `size` rows."""
-        return replace(self, cells=self.cells[:size], rows=self.rows[:size])
+        return self if len(self) <= size else self.take(np.arange(size))
 
     def sample(self, size: int) -> RawTable:
         """At most `size` rows, always the same ones, in order."""
@@ -115,8 +132,17 @@ class RawTable:
 
     def column(self, name: str) -> pa.Array:
         """The cells of a column in the form in which they were stored."""
-        chunks = self.cells.column(self._positions[self.find(name) or self.require([name])[0]])
-        return chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
+        return self.store.column(self._spelt(name), self.picks)
+
+    def bare_numbers(self, name: str) -> np.ndarray | None:
+        """A short column that has only digits, points, signs and empty cells, as floats."""
+        if (values := self.store.bare_numbers(self._spelt(name))) is None:
+            return None
+        return values.copy() if self.picks is None else values[self.picks]
+
+    def is_bare(self, name: str) -> bool:
+        """Whether it has `bare_numbers`, which spares a wide table most other questions."""
+        return self.store.bare_numbers(self._spelt(name)) is not None
 
     def text(self, name: str) -> pa.Array:
         """The cells as strings, exactly as written; null where a cell is empty."""
@@ -125,16 +151,20 @@ class RawTable:
     @cached_property
     def has_commas(self) -> bool:
         """Whether any of the first cells has a comma beside a digit."""
-        texts = (split_numbers(each.combine_chunks())[1] for each in self.cells[:200].columns)
+        head = self.head(200)
+        texts = (split_numbers(head.column(n))[1] for n in self.names if not self.is_bare(n))
         return any(pc.match_substring_regex(text, r",\d").true_count for text in texts if text)
 
     def place(self, index: int, name: str) -> str:
         """Where a cell is, for a message."""
         return f'{self.source}  row {self.rows[index]}, column "{self.find(name) or name}"'
 
+    def _spelt(self, name: str) -> str:
+        return self.find(name) or self.require([name])[0]
+
     @cached_property
-    def _positions(self) -> dict[str, int]:
-        return {name: position for position, name in enumerate(self.names)}
+    def _known(self) -> Container[str]:
+        return self.store.positions if self.chosen is None else {*self.chosen}
 
     @cached_property
     def _names_by_fold(self) -> dict[str, list[str]]:
@@ -159,14 +189,14 @@ def from_frame(df: pd.DataFrame, options: ReadOptions = DEFAULT_OPTIONS) -> RawT
     """The columns of a pandas data frame; its index is not among them."""
     names = column_names(map(str, df.columns), FRAME)
     columns = [_series_column(series) for _, series in df.items()]
-    return RawTable(FRAME, pa.table(columns, names=names), _numbered(len(df)), options)
+    return RawTable(FRAME, Store(pa.table(columns, names=names)), _numbered(len(df)), options)
 
 
 def from_records(
     records: Sequence[Mapping[str, Any]], source: str, options: ReadOptions = DEFAULT_OPTIONS
 ) -> RawTable:
     """A row for each mapping of names to JSON values. An absent key is a missing cell."""
-    return RawTable(source, record_cells(records, source), _numbered(len(records)), options)
+    return RawTable(source, Store(record_cells(records, source)), _numbered(len(records)), options)
 
 
 def record_cells(

@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from nnrun.errors import InputError, refusal
+from nnrun.limits import require_memory
 from nnrun.tables.cells import is_blank
 from nnrun.tables.decoding import TextReader
 from nnrun.tables.delimited import delimited_cells
@@ -21,10 +22,13 @@ from nnrun.tables.layout import find_layout
 from nnrun.tables.names import column_names, is_unnamed
 from nnrun.tables.raw import Batch, RawTable, ReadOptions
 from nnrun.tables.sieve import Sieve
+from nnrun.tables.storage import Store, stored
 
 _GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _HEAD_BYTES = 1 << 18
 _PARQUET_BATCH_CELLS = 1 << 20
+# Its number, its part, its target and its prediction stay in memory, as does a column at a time.
+_BYTES_FOR_A_ROW, _FEW_ROWS = 100, 1_000_000
 
 
 def read_table(
@@ -32,13 +36,23 @@ def read_table(
 ) -> RawTable:
     """The whole table. Names that are `wanted` help to find its header and separator."""
     sieve = Sieve(_source_name(source), options)
-    batches = list(_sifted(source, sieve, wanted))
-    cells = pa.concat_tables([batch.cells for batch in batches], promote_options="default")
-    table = replace(batches[0], cells=cells, rows=np.concatenate([each.rows for each in batches]))
-    spacers = [
-        name for name in table.names if is_unnamed(name) and is_blank(table.text(name)).all()
-    ]
-    table = sieve.without_sums(replace(table, cells=cells.drop_columns(spacers)))
+    numbers, separators = [], []
+
+    def batches() -> Iterator[pa.Table]:
+        for batch in _sifted(source, sieve, wanted):
+            numbers.append(batch.rows)
+            separators.append(batch.separator)
+            if (count := int(batch.rows[-1])) > _FEW_ROWS:
+                what = f"Keeping track of the first {count:,} rows"
+                require_memory(
+                    _BYTES_FOR_A_ROW * count, sieve.source, what, "Use a sample of them."
+                )
+            yield batch.cells
+
+    cells = Store(stored(batches()))
+    table = RawTable(sieve.source, cells, np.concatenate(numbers), options, separators[0])
+    names = [n for n in table.names if not (is_unnamed(n) and is_blank(table.text(n)).all())]
+    table = sieve.without_sums(table.select(names))
     return replace(table, options=sieve.options, notes=tuple(sieve.notes()))
 
 

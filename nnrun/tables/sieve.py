@@ -15,6 +15,7 @@ from nnrun.tables.header import HEAD_ROWS, Row, count_named
 from nnrun.tables.names import fold, is_unnamed
 from nnrun.tables.raw import Batch, RawTable, ReadOptions
 from nnrun.tables.resemblance import Resemblance
+from nnrun.tables.storage import Store
 from nnrun.tables.sums import find_sums
 from nnrun.wording import counted, listed
 
@@ -35,7 +36,7 @@ class Sieve:
 
     def sift(self, batch: Batch) -> RawTable:
         rows = np.arange(len(batch.cells), dtype=np.int64) + self._rows_seen + 1
-        table = RawTable(self.source, batch.cells, rows, self.options, batch.separator)
+        table = RawTable(self.source, Store(batch.cells), rows, self.options, batch.separator)
         self._empty_rows += batch.empty_rows
         self._doubtful_lines += batch.doubtful_lines
         if not len(table):

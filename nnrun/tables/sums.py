@@ -6,10 +6,8 @@ of the table.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from nnrun.tables.cells import is_blank, to_mask
@@ -37,9 +35,8 @@ def find_sums(table: RawTable) -> np.ndarray:
     count, ends = len(table), _COLUMNS_AT_EACH_END
     table = table.select(dict.fromkeys(table.names[:ends] + table.names[-ends:]))
     if count > _PROBE_ROWS:
-        parts = [table.cells[: _PROBE_ROWS - _FOOTER_ROWS], table.cells[-_FOOTER_ROWS:]]
         probe = _Ledger(
-            replace(table, cells=pa.concat_tables(parts), rows=table.rows[:_PROBE_ROWS])
+            table.take(np.r_[: _PROBE_ROWS - _FOOTER_ROWS, count - _FOOTER_ROWS : count])
         )
         if not probe.is_suspicious() and not probe.sums().any():
             return np.zeros(count, bool)

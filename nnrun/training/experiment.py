@@ -89,7 +89,7 @@ def set_up(
     With `only_check` the engine gets enough rows to build the model, but not to train it.
     `meanwhile` starts background work for the time in which only the engine is busy.
     """
-    plan = make_plan(prepared, cores or available_cores(), earlier)
+    plan = make_plan(prepared, cores or available_cores(), earlier, only_check)
     job = _sampled(plan.job) if only_check else plan.job
     if meanwhile:
         meanwhile()

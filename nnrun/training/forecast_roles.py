@@ -10,6 +10,7 @@ from nnrun.data.clock import Clock, packing_of
 from nnrun.data.examples import Dataset
 from nnrun.data.series import is_named_as_time, series_keys
 from nnrun.data.splits import column_for
+from nnrun.data.steps import DAY
 from nnrun.data.times import calendar_rank, part_name
 from nnrun.errors import Problems, refusal
 from nnrun.tables.columns import infer_type
@@ -74,7 +75,7 @@ def _time(table: RawTable, kinds: dict[str, str]) -> list[str]:
     clock = [n for n, kind in kinds.items() if kind == "duration" and is_named_as_time(n)][:1]
     clock = clock or [parts[each] for each in ("hour", "minute") if each in parts]
     if date := finest([name for name, kind in kinds.items() if kind == "date"]):
-        has_hours = np.nanmax(Clock.of(table, date, "").times(table) % 86_400) > 0
+        has_hours = np.nanmax(Clock.of(table, date, "").times(table) % DAY) > 0
         return date + ([] if has_hours else clock)
     if "year" in parts:
         for usual in (("month", "day"), ("week",), ("month",), ("quarter",)):

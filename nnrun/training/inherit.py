@@ -94,10 +94,10 @@ def without_seen_rows(prepared: Prepared, origin: Origin, is_fold: bool) -> Prep
     """No held-out row may be one that the earlier run learnt from, or chose its epoch by."""
     notes = [*prepared.notes]
     if origin.seen is None:
-        message = "That run's data is gone, so held-out rows that it learnt from cannot be told."
+        message = "That run's data is gone, so nnrun cannot check if it learnt from held-out rows."
         return replace(prepared, notes=[*notes, Note("seen_rows", message)])
     if not len(origin.seen.hashes):
-        message = "That run's inputs repeat by chance, so no held-out row is taken for one of its."
+        message = "That run's inputs repeat by chance, so the rows that it learnt from are unknown."
         notes.append(Note("seen_rows", message))
     config, seen, parts = prepared.config, origin.seen, dict(prepared.parts)
     positions, returned, dropped = vars(prepared.split).copy(), 0, 0

@@ -30,7 +30,9 @@ class Plan:
     decisions: Decisions
 
 
-def make_plan(prepared: Prepared, cores: int, earlier: Decisions = UNDECIDED) -> Plan:
+def make_plan(
+    prepared: Prepared, cores: int, earlier: Decisions = UNDECIDED, only_check: bool = False
+) -> Plan:
     model = choose_model(prepared.config, prepared.dataset, Needs.of(prepared.preprocessor))
     head = prepared.preprocessor.head
     config, train, problems = model.complete(prepared), prepared.parts["train"], Problems()
@@ -44,7 +46,8 @@ def make_plan(prepared: Prepared, cores: int, earlier: Decisions = UNDECIDED) ->
     problems.raise_any()
 
     config = _resolve_fit(config.changed("fit", loss=loss), model, prepared, is_begun)
-    blueprint = model.blueprint(config, prepared, earlier)
+    draw = model.rough_blueprint if only_check else model.blueprint
+    blueprint = draw(config, prepared, earlier)
     parts = {
         name: Rows(p.inputs, p.origins.rows if p.origins else p.truth, p.weights)
         for name, p in prepared.parts.items()
@@ -121,7 +124,10 @@ def _resolve_fit(config: Config, model: Model, prepared: Prepared, is_begun: boo
 
 def _check_names(config: Config, head: Head, problems: Problems) -> None:
     if (config.fit.loss or {}).get("reduction", "") in (None, "none"):
-        problems.add(config.place("fit.loss.reduction"), "Training needs one number. Remove this.")
+        problems.add(
+            config.place("fit.loss.reduction"),
+            "Training needs one loss for each batch. Remove `reduction`.",
+        )
     for index, metric in enumerate(config.fit.metrics or []):
         if metric["type"] in SCORERS and metric["type"] not in head.SCORES:
             problems.add(

@@ -18,7 +18,7 @@ from nnrun.encoders.base import Encoded, Material
 from nnrun.engine.jobs import Sketch, Traits
 from nnrun.errors import InputError, Problem, Problems, refusal
 from nnrun.heads import HEADS
-from nnrun.heads.base import Head, Output
+from nnrun.heads.base import Head, Output, Target
 from nnrun.models import choose_model, readers
 from nnrun.models.base import Model, Needs, is_condensed
 from nnrun.preprocess.choose_columns import Columns, choose_columns, recorded_columns
@@ -34,6 +34,8 @@ from nnrun.tables.raw import RawTable
 from nnrun.tables.selection import infer_task
 from nnrun.training import inherit
 from nnrun.training.prepare_forecast import prepare_forecast
+
+_DATA_SECTIONS = ("dataset", "split", "preprocess", "forecast")
 
 
 def prepare(
@@ -55,6 +57,8 @@ def prepare(
     attempt = partial(_prepare, config, dataset, model, given, earlier, origin)
     if config.forecast:
         attempt = partial(prepare_forecast, config, dataset, given, earlier)
+    if dataset.shelf and not (given or origin):
+        attempt = partial(_shelved, config, dataset, model, attempt)
     with diagnosing_tables(config):
         prepared = attempt(Traits())
         if (sketch := model.sketch(prepared)) and probe:
@@ -71,6 +75,33 @@ def prepare(
         return prepared
     prepared = inherit.without_seen_rows(prepared, origin, is_fold=split is not None)
     return inherit.without_own_targets(prepared, origin)
+
+
+def _shelved(
+    config: Config,
+    dataset: Dataset,
+    model: Model,
+    attempt: Callable[[Traits], Prepared],
+    traits: Traits,
+) -> Prepared:
+    """The key has all that `_prepare` reads. Of the layers' sizes, it knows only their effect."""
+    assert dataset.shelf
+    layers = (config.model and config.model.layers) or ()
+    key = (
+        [
+            getattr(config, name).model_dump_json()
+            for name in _DATA_SECTIONS
+            if getattr(config, name)
+        ],
+        {*config.preprocess.model_fields_set},
+        config.seed if config.split.seed is None else config.split.seed,
+        (config.fit.loss, config.fit.sample_weight, bool(config.model and config.model.python)),
+        [layer["inputs"] for layer in layers if "inputs" in layer],
+        (dataset.fingerprint, model, replace(model.output(config, traits), place=""), traits),
+    )
+    prepared = dataset.shelf.get(key, partial(attempt, traits))
+    resolved = {name: getattr(prepared.config, name) for name in _DATA_SECTIONS}
+    return replace(prepared, config=config.model_copy(update=resolved))
 
 
 def _prepare(
@@ -102,7 +133,7 @@ def _prepare(
     relations = Relations(config, None, np.zeros(len(dataset.pool), bool), [])
     if not earlier.is_format_1:
         relations = relate(config, dataset, target.values, is_begun=earlier.data is not None)
-    config = _with_sizes(relations.config, dataset, model, origin)
+    config = _with_sizes(relations.config, dataset, target, model, origin)
     splitter = Splitter.of(config, dataset.pool.table, target.strata, relations.copies)
     sizes = config.split.test or 0, config.split.validation or 0
     split = split or splitter.split(np.flatnonzero(target.is_known & ~relations.is_barred), *sizes)
@@ -213,14 +244,13 @@ def _check_encoders(config: Config, columns: Columns) -> None:
             columns.facts.append(f"`{key}` is not used, as no input column has the type `{kind}`.")
 
 
-def _with_sizes(config: Config, dataset: Dataset, model: Model, origin: Origin | None) -> Config:
+def _with_sizes(
+    config: Config, dataset: Dataset, target: Target, model: Model, origin: Origin | None
+) -> Config:
     split = config.split
     needs_rows = split.is_ordered or (origin and "validation" in origin.facts.data.rows)
-    validation = (
-        0
-        if model.validates_itself and not needs_rows
-        else model.validation_share(len(dataset.pool))
-    )
+    outputs = len(target.values) if target.strata is None else int(target.strata.max()) + 1
+    validation = model.validation_share(int(target.is_known.sum()), outputs, bool(needs_rows))
     return config.changed(
         "split",
         test=0 if dataset.test else DEFAULT_SHARE if split.test is None else split.test,
@@ -264,8 +294,7 @@ def _fit(
         "head": head,
         "ids": columns.ids,
         "tokens": readers.tokens(material.config, traits, encoders),
-        # A later file may well have another separator or sheet, which the reader can see.
-        "reading": replace(options.for_later_files(), separator=None, sheet=None),
+        "reading": options.for_prediction(),
         "target_array": source.target if isinstance(source, Arrays) else "y",
     }
     return Preprocessor.model_validate(settings), [*encoded]

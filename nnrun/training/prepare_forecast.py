@@ -49,10 +49,10 @@ def prepare_forecast(
     step, target = moments.step(clock.has_dates), ForecastHead.read(config, dataset)
 
     config = _with_split(config, clock.first)
-    splitter = Splitter(config, times=step.indices(moments.times))
+    splitter = Splitter(config, times=(steps := step.indices(moments.times)))
     sizes = config.split.test or 0, config.split.validation or 0
     split = split or splitter.split(np.flatnonzero(target.is_known), *sizes)
-    if (span := int(np.ptp(step.indices(moments.times[split.train])))) < settings.horizon:
+    if (span := int(np.ptp(steps[split.train]))) < settings.horizon:
         raise refusal(
             config.place("forecast.horizon"),
             f"The training rows span {counted(span, 'step')}, so nothing shows what comes "
@@ -73,7 +73,7 @@ def prepare_forecast(
         name = dataset.targets[0]
         typed = name, infer_type(table, name, dataset.target_kinds.get(name))
         encoder = fit_window(config, moments, step, clock, typed, columns.types, truth[:, 0], split)
-        reading = replace(table.options.for_later_files(), separator=None, sheet=None)
+        reading = table.options.for_prediction()
         preprocessor = Preprocessor.model_validate(
             {"encoders": [encoder], "head": head, "reading": reading}
         )
@@ -85,7 +85,7 @@ def prepare_forecast(
         if not (part := part_of(history, rows, name == "train")):
             raise refusal(
                 config.place("split"),
-                f"No series has a past before the {name} rows. Give longer ones, or hold out less.",
+                f"No series has a past before the {name} rows. Add rows, or hold out less.",
             )
         parts[name] = part
     config = config.changed("forecast", lookback=window.lookback, season=window.season)
@@ -102,11 +102,10 @@ def prepare_forecast(
         preprocessor,
         columns,
         parts,
-        0,
-        False,
-        traits,
-        None,
-        [*_notes(history, parts)],
+        rows_without_target=0,
+        is_out_of_fold=False,
+        traits=traits,
+        notes=[*_notes(history, parts)],
     )
 
 

@@ -66,12 +66,18 @@ def extend(
     # A run that was cut short goes on from an earlier, whole epoch, or else from its start.
     is_cut, checkpoint = "max_steps" in run.record.settings["fit"], run.path / folder.CHECKPOINT
     if epochs <= done - is_cut:
-        raise refusal("--epochs", f"This is the new total, and {done} are done. Give more.")
+        message = f"This is the new total, and the run already has {done}. Give a larger number."
+        raise refusal("--epochs", message)
     if not checkpoint.is_file():
         observer.note("This run keeps no checkpoint, so its first epochs are trained again.")
     engine.start()
     config, dataset = reload_experiment(run, observer, options.allow_code)
-    config = config.changed("fit", epochs=epochs, max_steps=None)
+    rate, planned = config.fit.learning_rate, config.fit.epochs or done
+    is_anew = not (config.model and config.model.layers) and not checkpoint.is_file()
+    if is_anew and isinstance(rate, dict) and rate.get("end_learning_rate") == 0:
+        # The default model's schedule stretches, or the further epochs would have no rate left.
+        rate = rate | {"decay_steps": rate["decay_steps"] * epochs // planned}
+    config = config.changed("fit", epochs=epochs, max_steps=None, learning_rate=rate)
     prepared, earlier = prepare_again(run, config, dataset, prober(engine))
     experiment = set_up(prepared, engine, earlier=earlier)
     overrides = run.record.overrides | {"fit.epochs": epochs}

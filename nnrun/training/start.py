@@ -44,7 +44,7 @@ def with_start(config: Config, out: Path) -> Config:
     assert origin
     if config.forecast or origin.facts.preprocessor.window:
         raise refusal(
-            place, "A forecast does not start from a run, nor a run from it. Remove this."
+            place, "A forecast cannot use `model.weights`, nor be named in it. Remove it."
         )
     origin.require_allowed(config)
     return _inherit(config, origin)

@@ -19,13 +19,11 @@ from nnrun.engine.jobs import EpochDone, Event, Fitted
 from nnrun.errors import RunError
 from nnrun.files import replacing, write_text
 from nnrun.inference.guides import Guides
-from nnrun.inference.held_out import save_row_scores
+from nnrun.inference.held_out import save_predictions, save_row_scores
 from nnrun.inference.networks import keep_onnx_copy, sample_rows, save_sample
-from nnrun.inference.predictor import Predictions, dump
 from nnrun.preprocess.prepared import Prepared
 from nnrun.runs import OUTPUTS, folder
 from nnrun.runs.folder import Metrics, RunFolder, new_folder
-from nnrun.tables.writing import write_tables
 from nnrun.training.describe import seen_rows
 from nnrun.training.experiment import Experiment, prober, set_up
 from nnrun.training.observer import SILENT, Observer, Pruned
@@ -177,11 +175,7 @@ def _keep(
     if prepared.is_out_of_fold:
         with replacing(run.path / folder.OUT_OF_FOLD) as partial:
             np.save(partial, predicted["validation"])
-    part = prepared.parts[held_out]
-    rows = Predictions(part.examples.table, predicted[held_out], part.truth, part.flags)
-    table = dump(prepared.preprocessor, rows)
-    with replacing(run.path / folder.PREDICTIONS) as partial, partial.open("wb") as file:
-        write_tables([table[:0] if held_out == "train" else table], file, ".csv")
+    save_predictions(run, prepared, held_out, predicted[held_out])
     run.record = run.record.model_copy(
         update={
             "epochs": len(fitted.history),

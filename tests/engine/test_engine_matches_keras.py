@@ -8,7 +8,7 @@ import keras
 import numpy as np
 import pytest
 
-from nnrun.engine import deadline, loop, own_code, tasks, trainer, transfer
+from nnrun.engine import deadline, kernels, loop, own_code, tasks, trainer, transfer
 from nnrun.engine.checkpoint import Checkpoint
 from nnrun.engine.jobs import (
     EpochDone,
@@ -68,6 +68,23 @@ def build(inputs, units, width):
     return ops.softmax(keras.layers.Dense(units)(Gate(width)(flow)))
 """
 CASES = {
+    "lstm": {"shape": (5, 2), "layers": [spec("LSTM", units=4), SOFTMAX]},
+    "lstms in both directions": {
+        "shape": (5, 2),
+        "layers": [
+            spec("Bidirectional", layer=spec("LSTM", units=3, return_sequences=True)),
+            spec("LSTM", units=3, go_backwards=True, use_bias=False),
+            SOFTMAX,
+        ],
+    },
+    "masked and unusual lstms": {
+        "layers": [
+            spec("Embedding", input_dim=5, output_dim=3, mask_zero=True),
+            spec("LSTM", units=3, return_sequences=True),
+            spec("LSTM", units=3, activation="softsign"),
+            SOFTMAX,
+        ]
+    },
     "residual link": {
         "layers": [
             HIDDEN | {"name": "a"},
@@ -266,6 +283,16 @@ def fit_with_keras(job, class_weights):
 
 @pytest.mark.parametrize("case", CASES)
 def test_same_weights_and_history(case, tmp_path):
+    require_same_as_keras(case, tmp_path)
+
+
+@pytest.mark.parametrize("case", ["adam", "regularisers and clipping", "own network"])
+def test_the_product_for_large_layers_changes_nothing(case, tmp_path, monkeypatch):
+    monkeypatch.setattr(kernels, "SMALL_OPERATION", 0)
+    require_same_as_keras(case, tmp_path)
+
+
+def require_same_as_keras(case, tmp_path):
     job = make_job(**CASES[case])
     model = (network := build(job)).training
     initial = model.get_weights()

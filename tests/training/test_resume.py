@@ -111,7 +111,7 @@ def test_more_epochs_go_to_a_new_folder_and_equal_one_long_run(nnrun, stateful):
     assert_same_numbers(nnrun(f"resume {short} --epochs 60 {QUICK}").run, long)
     assert before == {path: path.read_bytes() for path in short.iterdir()}
     assert pd.read_csv(long / "history.csv").learning_rate.nunique() > 2
-    assert "25 are done" in nnrun(f"resume {short} --epochs 20", status=2).err
+    assert "already has 25" in nnrun(f"resume {short} --epochs 20", status=2).err
 
 
 def test_more_epochs_go_on_from_the_checkpoint_under_the_first_schedule(nnrun, shop, config):

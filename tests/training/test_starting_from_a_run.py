@@ -101,7 +101,7 @@ def test_some_new_classes_among_as_many_get_a_new_last_layer(nnrun, shop, config
         ({"dataset": {"ignore": ["noise", "price"]}}, "differs in noise"),
         ({"target": "size"}, "differs in size"),
         ({"dataset": {"path": "more.csv"}}, 'no class "maybe"'),
-        ({"weights": "nothing"}, "no run folder"),
+        ({"weights": "nothing"}, "not a run folder"),
     ],
 )
 def test_what_does_not_fit_is_refused(nnrun, shop, config, sections, words):

@@ -6,6 +6,7 @@ from nnrun.report import figures, lettering
 from nnrun.report.analysis import ClassScores, Plot
 from nnrun.report.evidence import Scored
 from nnrun.report.plots import finished
+from nnrun.scoring.metrics import likeliest
 
 _MOST_CLASSES, _MOST_ANNOTATED = 16, 12
 _LONGEST_LEVEL_LABELS = 36  # letters, of all labels together
@@ -13,7 +14,7 @@ _LONGEST_LEVEL_LABELS = 36  # letters, of all labels together
 
 def confusion_plot(scored: Scored, names: list[str]) -> Plot:
     is_known = scored.truth >= 0
-    truth, chosen = scored.truth[is_known], scored.predicted.argmax(axis=1)[is_known]
+    truth, chosen = scored.truth[is_known], likeliest(scored.predicted)[is_known]
     mistakes = np.bincount(truth[truth != chosen], minlength=len(names))
     shown = np.sort(np.argsort(-mistakes, kind="stable")[:_MOST_CLASSES])
     slots = np.full(len(names), len(shown))

@@ -1,0 +1,181 @@
+"""Arrays too large to keep in memory. Each lies in a mapped file, and is used like any other.
+
+The files have no name, so the system removes them with their last user, even after `kill -9`.
+"""
+
+import math
+import mmap
+import os
+import sys
+import tempfile
+import weakref
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from nnrun import limits
+from nnrun.errors import RunError
+from nnrun.files import cache_folder
+
+# Without room on disk, an array stays in memory if this many of it would fit there.
+_COPIES_IN_MEMORY = 8
+_SMALLER_PARTS = 4
+# A shorter gap between rows is read along with them. Linux cuts a longer request short.
+_GAP_READ, _LARGEST_REQUEST = 1 << 15, 1 << 17
+
+
+class _Map(mmap.mmap):
+    descriptor: int
+
+
+_maps: weakref.WeakSet[_Map] = weakref.WeakSet()
+
+
+def is_large(size: float) -> bool:
+    return size >= limits.LARGE_BYTES
+
+
+def zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    # Beside large data, its smaller parts add up too.
+    if is_large(size * (_SMALLER_PARTS if _maps else 1)):
+        return on_disk(size).view(dtype).reshape(shape)
+    return np.zeros(shape, dtype)
+
+
+def on_disk(size: int) -> np.ndarray:
+    """So many bytes of zeros."""
+    folder = cache_folder()
+    try:
+        if sys.platform != "linux":
+            raise OSError(0, "only Linux maps such files")
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=folder) as file:
+            # Claimed now, since a mapped page that finds the disk full kills the process.
+            os.posix_fallocate(file.fileno(), 0, size)
+            return _mapped(file, mmap.ACCESS_WRITE)
+    except OSError as error:
+        if _COPIES_IN_MEMORY * (size + _in_memory_instead.size) < limits.memory_bytes():
+            return _in_memory_instead.zeros(size)
+        raise RunError(
+            f"This data is too large for memory, and {folder} cannot take another "
+            f"{size / 1e9:,.2g} GB of it: {error.strerror}. Free some space there, or set "
+            "NNRUN_CACHE to a folder on a larger disk."
+        ) from error
+
+
+class _Tally:
+    size = 0
+
+    def zeros(self, size: int) -> np.ndarray:
+        self.size += size
+        weakref.finalize(array := np.zeros(size, np.uint8), self._forget, size)
+        return array
+
+    def _forget(self, size: int) -> None:
+        self.size -= size
+
+
+_in_memory_instead = _Tally()
+
+
+def of_file(path: Path | str) -> np.ndarray:
+    """Its bytes, to be read only."""
+    with Path(path).open("rb") as file:
+        return _mapped(file, mmap.ACCESS_READ)
+
+
+def _mapped(file: IO[bytes], access: int) -> np.ndarray:
+    found = _Map(file.fileno(), 0, access=access, trackfd=False)
+    found.descriptor = os.dup(file.fileno())
+    weakref.finalize(found, os.close, found.descriptor)
+    _maps.add(found)
+    return np.frombuffer(found, np.uint8)
+
+
+def release() -> None:
+    """Hand back the pages that were touched. The system keeps them for as long as it has room."""
+    for each in _maps if hasattr(mmap, "MADV_DONTNEED") else ():
+        each.madvise(mmap.MADV_DONTNEED)
+
+
+def pieces(rows: int, values_per_row: int) -> Iterator[slice]:
+    """Stretches of rows that are small enough to work on, with a release after each."""
+    step = limits.rows_per_batch(max(1, values_per_row))
+    for start in range(0, rows, step):
+        yield slice(start, min(start + step, rows))
+        release()
+
+
+def pieces_of(array: np.ndarray) -> Iterator[slice]:
+    return pieces(len(array), math.prod(array.shape[1:]))
+
+
+def by_row(work: Callable[..., np.ndarray], array: np.ndarray, *beside: np.ndarray) -> np.ndarray:
+    """`work(array, *beside)` a piece at a time, for work that takes each row on its own."""
+    result = None
+    for piece in pieces_of(array):
+        done = work(*(each[piece] for each in (array, *beside)))
+        if len(done) == len(array):
+            return done
+        result = zeros((len(array), *done.shape[1:]), done.dtype) if result is None else result
+        result[piece] = done
+    return work(array, *beside) if result is None else result
+
+
+def take(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`array[rows]`, for positions."""
+    if not is_large(len(rows) * array[:1].nbytes):
+        return read(array, rows)
+    taken = zeros((len(rows), *array.shape[1:]), array.dtype)
+    for piece in pieces_of(taken):
+        taken[piece] = read(array, rows[piece])
+    return taken
+
+
+def read(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """These rows in memory. The disk is asked for them all at once, and for nothing else."""
+    if not (place := _place(array)) or not len(rows):
+        return array[rows]
+    (found, offset), width = place, array[:1].nbytes
+    starts = offset + np.sort(rows).astype(np.int64) * width
+    firsts = np.flatnonzero(np.diff(starts, prepend=-(2**62)) > width + _GAP_READ)
+    ends = starts[np.r_[firsts[1:], len(starts)] - 1] + width
+    found.madvise(mmap.MADV_RANDOM)
+    for start, end in zip(starts[firsts].tolist(), ends.tolist(), strict=True):
+        for at in range(start - start % mmap.PAGESIZE, end, _LARGEST_REQUEST):
+            found.madvise(mmap.MADV_WILLNEED, at, min(_LARGEST_REQUEST, end - at))
+    taken = array.take(rows, axis=0)
+    found.madvise(mmap.MADV_NORMAL)
+    found.madvise(mmap.MADV_DONTNEED)
+    return taken
+
+
+def _place(array: np.ndarray) -> tuple[_Map, int] | None:
+    """Its map, and where it starts there."""
+    base: Any = array
+    while isinstance(base.base, np.ndarray):
+        base = base.base
+    found = getattr(base.base, "obj", None)
+    if sys.platform != "linux" or not (isinstance(found, _Map) and array.flags.c_contiguous):
+        return None
+    return found, array.ctypes.data - base.ctypes.data
+
+
+def is_mapped(array: object) -> bool:
+    return isinstance(array, np.ndarray) and _place(array) is not None
+
+
+def reference(array: object) -> Any:
+    """For `pickle`: a process on this machine maps the same file, while the array lives here."""
+    if not (isinstance(array, np.ndarray) and (place := _place(array))):
+        return NotImplemented
+    path = f"/proc/{os.getpid()}/fd/{place[0].descriptor}"
+    return array_in, (path, place[1], array.shape, array.dtype)
+
+
+def array_in(path: Path | str, offset: int, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    return np.ndarray(shape, dtype, of_file(path), offset)
