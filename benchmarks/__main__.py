@@ -12,12 +12,14 @@ SUITES = (
     "prediction",
     "sweeps",
     "tables",
+    "beyond_memory",
     "accuracy",
     "media",
     "forecasts",
     "decisions",
     "evidence",
     "resilience",
+    "kills",
 )
 
 

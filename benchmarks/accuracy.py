@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from benchmarks.cases import write_shops
+from benchmarks.cases import write_measurements, write_shops
 from benchmarks.measure import NNRUN, ROOT, Bench, against, heading, row
 from nnrun.scoring.metrics import SCORERS
 
@@ -31,7 +31,8 @@ GENERATED = {
     "shops_10000_classes": (60_000, 10_000, "classes"),
     "shops_50000": (200_000, 50_000, "named"),
 }
-_ROWS_FOR_ONE_SPLIT = 100_000
+SPEED_TARGETS = {"flights": 2}
+_ROWS_FOR_ONE_SPLIT, _LARGE_ROWS = 100_000, 40_000
 
 Tables = Iterator[tuple[str, Path, str]]
 
@@ -71,16 +72,16 @@ def _catboost(path: Path, data: dict[str, Any], test_rows: np.ndarray) -> tuple[
 
 
 def _compare(bench: Bench, path: Path, target: str, seed: int) -> list[float]:
-    """Both errors, both times of fitting, and the number of rows."""
+    """Both errors, nnrun's whole time, CatBoost's fit, and the number of rows."""
     dataset, split = {"path": path, "target": target}, {"test": 0.25, "shuffle": True}
     config = bench.write("table.json", {"seed": seed, "dataset": dataset, "split": split})
-    trained = bench.time(*NNRUN, "train", config, "--json", "--no-report").result
+    trained = (timed := bench.time(*NNRUN, "train", config, "--json")).result
     folder, scores = bench.folder / trained["run"], trained["metrics"]["test"]
     data = json.loads((folder / "run.json").read_text())["data"]
     test_rows = pd.read_csv(folder / "predictions.csv")["row"].to_numpy()
     error, seconds = _catboost(path, data, test_rows)
     ours = scores.get("log_loss") or scores["rmse"]
-    return [ours, error, trained["seconds"]["fit"], seconds, sum(data["rows"].values())]
+    return [ours, error, timed.seconds, seconds, sum(data["rows"].values())]
 
 
 def _public(bench: Bench, tables: dict[str, tuple[str, str]]) -> Tables:
@@ -94,23 +95,36 @@ def _unseen(bench: Bench) -> Tables:
     for name, (rows, values, form) in GENERATED.items():
         if bench.wants(name):
             yield name, write_shops(bench.folder / f"{name}.csv", rows, values, 0, form), "y"
+    if bench.wants(name := "measurements"):
+        yield name, write_measurements(bench.folder / f"{name}.csv", 100_000, 0), "y"
 
 
 def _beside_catboost(
     bench: Bench, title: str, tables: Tables, target: float, worst: float | None = None
 ) -> None:
-    heading(title, "Table", "nnrun", "CatBoost", "Ratio", "By split", "Fit, s", "CatBoost's")
+    heading(
+        title,
+        "Table",
+        "nnrun",
+        "CatBoost",
+        "Ratio",
+        "By split",
+        "Whole, s",
+        "CatBoost's fit",
+        "Ratio",
+    )
     ratios = []
     for name, path, column in tables:
         results = [_compare(bench, path, column, 0)]
         repeats = bench.repeats if results[0][-1] < _ROWS_FOR_ONE_SPLIT else 1
         results += [_compare(bench, path, column, seed) for seed in range(1, repeats)]
-        ours, theirs, fit, their_fit, _ = map(mean, zip(*results, strict=True))
+        ours, theirs, whole, their_fit, rows = map(mean, zip(*results, strict=True))
         by_split = [result[0] / result[1] for result in results]
         ratios.append(geometric_mean(by_split))
         row(
             *(name, f"{ours:.5g}", f"{theirs:.5g}", f"{ratios[-1]:.3f}"),
-            *(" ".join(f"{ratio:.2f}" for ratio in by_split), f"{fit:.0f}", f"{their_fit:.0f}"),
+            *(" ".join(f"{ratio:.2f}" for ratio in by_split), f"{whole:.0f}", f"{their_fit:.0f}"),
+            against(their_fit / whole, SPEED_TARGETS.get(name, 1) if rows >= _LARGE_ROWS else None),
         )
     if ratios:
         summary = {
@@ -118,13 +132,13 @@ def _beside_catboost(
             "worst": (max(ratios), worst),
         }
         for name, pair in summary.items():
-            row(name, "", "", against(*pair, "", at_most=True), "", "", "")
+            row(name, "", "", against(*pair, "", at_most=True), "", "", "", "")
 
 
 def run(bench: Bench) -> None:
     title = "Test error beside CatBoost: tables that the recipe"
     _beside_catboost(bench, f"{title} was tuned on", _public(bench, TUNED_ON), 0.95)
-    _beside_catboost(bench, f"{title} has not seen", _unseen(bench), 0.94, 1.01)
+    _beside_catboost(bench, f"{title} was not scored on", _unseen(bench), 0.94, 1.01)
 
     if bench.wants("fashion_cnn"):
         heading("configs/fashion_cnn.yaml", "Validation accuracy", "Test accuracy", "Whole, s")

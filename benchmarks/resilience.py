@@ -1,15 +1,11 @@
-"""The promises that take too long for the tests: many kills, many processes, caps on memory."""
+"""The promises that take too long for the tests: many processes, and caps on memory."""
 
-import random
 import resource
-import signal
-import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 import numpy as np
 
@@ -17,52 +13,7 @@ from benchmarks.cases import dense, shipped, table_case
 from benchmarks.measure import NNRUN, Bench, against, heading, row
 from nnrun.engine.checkpoint import CHECKPOINT_SECONDS, Checkpoint
 
-KILLS, PROCESSES, MEMORY_CAP = 50, 20, 8 * 10**9
-
-
-def _numbers(run: Path) -> list[bytes]:
-    texts = [
-        (run / name).read_bytes() for name in ("history.csv", "predictions.csv", "metrics.json")
-    ]
-    return texts + [array.tobytes() for array in Checkpoint.load(run / "checkpoint.npz").variables]
-
-
-def _kills(bench: Bench) -> None:
-    layers = [dense(32), {"type": "BatchNormalization"}, {"type": "Dropout", "rate": 0.2}]
-    callbacks = [
-        {"type": "ReduceLROnPlateau", "patience": 2, "factor": 0.9},
-        {"type": "EarlyStopping", "patience": 1000},
-    ]
-    settings = table_case(bench, 5000, 5, layers, epochs=800, callbacks=callbacks)
-    train = [*NNRUN, "train", str(bench.write("kill.json", settings))]
-    with ThreadPoolExecutor(2) as pool:  # two at a time, as below, so that the times carry over
-        unbroken, _ = pool.map(lambda _: bench.time(*train, "--json"), range(2))
-    expected = _numbers(bench.folder / unbroken.result["run"])
-
-    def kill_and_resume(seed: int) -> tuple[str, bool]:
-        chance, out = random.Random(seed), bench.folder / f"kill{seed}"
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        default_sigint = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-        with subprocess.Popen(
-            [*train, "--out", out], preexec_fn=default_sigint, **quiet
-        ) as process:
-            while not (runs := list(out.glob("kill/2*"))):
-                time.sleep(0.002)
-            longest = unbroken.result["seconds"]["fit"] + 1
-            # A kill before the first checkpoint only starts again, so most come after it.
-            time.sleep(chance.uniform(CHECKPOINT_SECONDS if seed % 5 else 0, longest))
-            process.send_signal(chance.choice([signal.SIGKILL, signal.SIGTERM, signal.SIGINT]))
-        has_checkpoint = (runs[0] / "checkpoint.npz").exists()
-        stage = "after a checkpoint" if has_checkpoint else "before the first checkpoint"
-        bench.time(*NNRUN, "resume", runs[0], "--no-report")
-        return stage if process.returncode else "too late", _numbers(runs[0]) == expected
-
-    with ThreadPoolExecutor(2) as pool:
-        results = [*pool.map(kill_and_resume, range(KILLS))]
-    heading(f"{KILLS} seeded kills, each resumed", "Killed", "Runs", "Identical to an unbroken run")
-    for stage in sorted({stage for stage, _ in results}):
-        outcomes = [is_same for each, is_same in results if each == stage]
-        row(stage, len(outcomes), sum(outcomes))
+PROCESSES, MEMORY_CAP = 20, 8 * 10**9
 
 
 def _checkpoint_cost(bench: Bench) -> None:
@@ -132,7 +83,6 @@ def run(bench: Bench) -> None:
         "checkpoints": _checkpoint_cost,
         "limits": _limits,
         "concurrent": _concurrent,
-        "kills": _kills,
     }
     for name, check in checks.items():
         if bench.wants(name):

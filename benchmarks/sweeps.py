@@ -8,6 +8,7 @@ from benchmarks.cases import ADVERTISING, advertising
 from benchmarks.measure import NNRUN, Bench, against, heading, peer, row
 
 RATES, SEEDS = (0.0003, 0.0005, 0.001, 0.002, 0.003, 0.005, 0.01, 0.02), 4
+_SCRIPTS_TIMED = 4  # every trial takes the same steps, so the loop's time is scaled up from these
 
 
 def _script_loop(bench: Bench, trials: list[tuple[float, int]]) -> float:
@@ -20,8 +21,8 @@ def _script_loop(bench: Bench, trials: list[tuple[float, int]]) -> float:
 
     started = time.perf_counter()
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(train, trials))
-    return time.perf_counter() - started
+        list(pool.map(train, trials[:_SCRIPTS_TIMED]))
+    return (time.perf_counter() - started) * len(trials) / _SCRIPTS_TIMED
 
 
 def run(bench: Bench) -> None:
@@ -45,10 +46,12 @@ def run(bench: Bench) -> None:
         row(
             name,
             f"{timed.seconds:.1f}",
-            against(loop / timed.seconds, 25),
+            against(loop / timed.seconds, 100),
             f"{timed.megabytes:.0f}",
         )
 
+    if not bench.wants("other"):
+        return
     heading("Other work on many runs", "Command", "Seconds", "MB")
     short = [*sweep, "--set", "fit.epochs=2", "--seeds"]
     for name, command in {
