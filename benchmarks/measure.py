@@ -63,7 +63,7 @@ class Bench:
                 [*map(str, command)], cwd=self.folder, stdout=out, stderr=err, **options
             )
             peaks, ended = [0], threading.Event()
-            threading.Thread(target=_watch, args=(process.pid, peaks, ended)).start()
+            threading.Thread(target=_watch, args=(process.pid, peaks, ended), daemon=True).start()
             code = process.wait()
             seconds = time.perf_counter() - started
             ended.set()

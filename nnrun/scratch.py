@@ -3,6 +3,7 @@
 The files have no name, so the system removes them with their last user, even after `kill -9`.
 """
 
+import ctypes
 import math
 import mmap
 import os
@@ -10,6 +11,8 @@ import sys
 import tempfile
 import weakref
 from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import IO, Any
 
@@ -25,6 +28,7 @@ _COPIES_IN_MEMORY = 8
 _SMALLER_PARTS = 4
 # A shorter gap between rows is read along with them. Linux cuts a longer request short.
 _GAP_READ, _LARGEST_REQUEST = 1 << 15, 1 << 17
+_PORTION = 1 << 25
 
 
 class _Map(mmap.mmap):
@@ -137,21 +141,40 @@ def take(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 
 def read(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """These rows in memory. The disk is asked for them all at once, and for nothing else."""
+    """These rows in memory. The disk is asked for many at once, and for nothing else."""
     if not (place := _place(array)) or not len(rows):
         return array[rows]
-    (found, offset), width = place, array[:1].nbytes
-    starts = offset + np.sort(rows).astype(np.int64) * width
-    firsts = np.flatnonzero(np.diff(starts, prepend=-(2**62)) > width + _GAP_READ)
-    ends = starts[np.r_[firsts[1:], len(starts)] - 1] + width
-    found.madvise(mmap.MADV_RANDOM)
-    for start, end in zip(starts[firsts].tolist(), ends.tolist(), strict=True):
-        for at in range(start - start % mmap.PAGESIZE, end, _LARGEST_REQUEST):
-            found.madvise(mmap.MADV_WILLNEED, at, min(_LARGEST_REQUEST, end - at))
-    taken = array.take(rows, axis=0)
-    found.madvise(mmap.MADV_NORMAL)
-    found.madvise(mmap.MADV_DONTNEED)
+    width, order = array[:1].nbytes, np.argsort(rows)
+    starts = array.ctypes.data + rows[order].astype(np.int64) * width
+    is_apart = np.diff(starts, prepend=0) > width + _GAP_READ
+    # In portions, or the first pages might be dropped again before the last have come.
+    sizes = np.cumsum(np.where(is_apart, width + _GAP_READ, np.diff(starts, prepend=0)))
+    cuts = [0, *(np.flatnonzero(np.diff(sizes // _PORTION)) + 1).tolist(), len(rows)]
+    taken = np.empty((len(rows), *array.shape[1:]), array.dtype)
+    for first, last in pairwise(cuts):
+        runs = np.r_[first, first + 1 + np.flatnonzero(is_apart[first + 1 : last]), last]
+        for start, end in zip(
+            starts[runs[:-1]].tolist(), starts[runs[1:] - 1].tolist(), strict=True
+        ):
+            expect(start, end + width - start)
+        taken[order[first:last]] = array.take(rows[order[first:last]], axis=0)
+        place[0].madvise(mmap.MADV_DONTNEED)
     return taken
+
+
+def expect(address: int, size: int) -> None:
+    """Have just these bytes read. Left to itself, Linux may read megabytes around each page."""
+    if not (_maps and sys.platform == "linux"):
+        return
+    end = address + size
+    for at in range(address - address % mmap.PAGESIZE, end, _LARGEST_REQUEST):
+        length = ctypes.c_size_t(min(_LARGEST_REQUEST, end - at))
+        _libc().madvise(ctypes.c_void_p(at), length, mmap.MADV_WILLNEED)
+
+
+@cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None)
 
 
 def _place(array: np.ndarray) -> tuple[_Map, int] | None:

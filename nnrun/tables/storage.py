@@ -45,6 +45,8 @@ class Store:
         blocks = self._cells.column(self.positions[name])
         if blocks.num_chunks == 1:
             return blocks.chunk(0) if picks is None else blocks.chunk(0).take(picks)
+        for block in blocks.chunks if picks is None else ():
+            _expect(block)
         column = blocks.combine_chunks() if picks is None else _taken(blocks, picks)
         scratch.release()
         pa.default_memory_pool().release_unused()
@@ -77,8 +79,15 @@ def _taken(blocks: pa.ChunkedArray, picks: np.ndarray) -> pa.Array:
         return _taken(blocks, distinct).take(places)
     starts = np.cumsum([0, *map(len, blocks.chunks)])
     shares = np.split(picks, np.searchsorted(picks, starts[1:-1]))
-    parts = zip(blocks.chunks, shares, starts, strict=False)
+    parts = [part for part in zip(blocks.chunks, shares, starts, strict=False) if len(part[1])]
+    for block, _, _ in parts:
+        _expect(block)
     return pa.concat_arrays([block.take(share - start) for block, share, start in parts])
+
+
+def _expect(block: pa.Array) -> None:
+    for buffer in filter(None, block.buffers()):
+        scratch.expect(buffer.address, buffer.size)
 
 
 def _joined(parts: list[pa.Table]) -> pa.Table:
