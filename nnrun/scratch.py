@@ -52,10 +52,11 @@ def zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
 
 def on_disk(size: int) -> np.ndarray:
     """So many bytes of zeros."""
+    if sys.platform != "linux":  # where another process cannot open a file that has no name
+        limits.require_memory(size + _in_memory_instead.size, "dataset", "This data", "Use less.")
+        return _in_memory_instead.zeros(size)
     folder = cache_folder()
     try:
-        if sys.platform != "linux":
-            raise OSError(0, "only Linux maps such files")
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=folder) as file:
             # Claimed now, since a mapped page that finds the disk full kills the process.

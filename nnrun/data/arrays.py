@@ -4,9 +4,9 @@ import io
 import math
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,32 +26,37 @@ SUFFIXES = (".npy", ".npz")
 _HEADER_BYTES = 1 << 14
 
 
-class _Archive(Mapping[str, np.ndarray]):
-    """The arrays of an `.npz` file, each read when it is first asked for."""
+class _Lazy(Mapping[str, np.ndarray]):
+    """Arrays by name, each read when it is first asked for."""
 
-    def __init__(self, content: np.lib.npyio.NpzFile) -> None:
-        self._content, self._read = content, cache(self._array)
+    def __init__(self, names: Iterable[str], read: Callable[[str], np.ndarray]) -> None:
+        self._names, self._read = [*names], cache(read)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._content)
+        return iter(self._names)
 
     def __len__(self) -> int:
-        return len(self._content)
+        return len(self._names)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
 
     def __getitem__(self, name: str) -> np.ndarray:
+        if name not in self._names:
+            raise KeyError(name)
         return self._read(name)
 
-    def _array(self, name: str) -> np.ndarray:
-        archive = self._content.zip
-        assert archive
-        member = archive.NameToInfo.get(f"{name}.npy")
-        if not (member and scratch.is_large(member.file_size)):
-            return self._content[name]
-        with archive.open(member) as file:
-            content = scratch.on_disk(member.file_size)
-            for piece in scratch.pieces_of(content):
-                content[piece] = np.frombuffer(file.read(piece.stop - piece.start), np.uint8)
-        return _as_array(content)
+
+def _unpacked(content: np.lib.npyio.NpzFile, name: str) -> np.ndarray:
+    assert content.zip
+    member = content.zip.NameToInfo.get(f"{name}.npy")
+    if not (member and scratch.is_large(member.file_size)):
+        return content[name]
+    with content.zip.open(member) as file:
+        room = scratch.on_disk(member.file_size)
+        for piece in scratch.pieces_of(room):
+            room[piece] = np.frombuffer(file.read(piece.stop - piece.start), np.uint8)
+    return _as_array(room)
 
 
 def _as_array(content: np.ndarray) -> np.ndarray:
@@ -75,10 +80,13 @@ def opened(path: Path, inputs: str) -> Iterator[Mapping[str, np.ndarray]]:
     """The arrays of an `.npz` file or a folder by name. A lone `.npy` file holds the inputs."""
     try:
         if path.is_dir():
-            yield {each.stem: _as_array(scratch.of_file(each)) for each in _files_in(path)}
+            yield _Lazy(
+                (each.stem for each in _files_in(path)),
+                lambda name: _as_array(scratch.of_file(path / f"{name}.npy")),
+            )
         elif zipfile.is_zipfile(path):
             with np.load(path, allow_pickle=False) as content:
-                yield _Archive(content)
+                yield _Lazy(content, partial(_unpacked, content))
         else:
             yield {inputs: _as_array(scratch.of_file(path))}
     except FileNotFoundError as error:
@@ -151,6 +159,8 @@ def load_arrays(config: Config, source: Arrays) -> Dataset:
         with opened(path, first) as arrays:
             inputs = Inputs((n, array_named(arrays, n + suffix, path)) for n in source.names)
             for name, array in inputs.items():
+                if array.size and not array.flags.c_contiguous:  # as pandas gives them
+                    array = scratch.by_row(np.ascontiguousarray, array)
                 check_inputs(array, path)
                 inputs[name] = array[:, None] if array.ndim == 1 else array
             require_equal_rows(inputs, path)

@@ -1,8 +1,9 @@
 """Finds rows that are copies of each other, and tells them from rows that are equal by chance."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,7 @@ from nnrun.data.groups import dissent
 from nnrun.inputs import Inputs
 from nnrun.tables.raw import RawTable
 
-# One input of the rows at some positions, as codes that are equal where its values are.
+# One input of the rows at ascending positions, as codes that are equal where its values are.
 Reader = Callable[[np.ndarray], np.ndarray]
 
 _SAMPLE_ROWS, _MOST_COLUMNS = 50_000, 256
@@ -128,17 +129,29 @@ def joined_text(tables: Sequence[RawTable], name: str) -> pa.Array:
     return pa.concat_arrays([table.text(name).cast(pa.large_string()) for table in tables])
 
 
+def _by_part(parts: Sequence[Sized], rows: np.ndarray) -> list[np.ndarray]:
+    """Ascending positions in the parts one after another, as positions in each."""
+    starts = np.cumsum([0, *map(len, parts[:-1])])
+    shares = np.split(rows, np.searchsorted(rows, starts[1:]))
+    return [share - start if start else share for share, start in zip(shares, starts, strict=True)]
+
+
 def column_reader(tables: Sequence[RawTable], name: str) -> Reader:
-    """Over the tables one after another. One may write as 1.0 what another writes as 1."""
-    if len(tables) == 1:  # it then holds no cells between calls
-        table = tables[0].select([name])
-        return lambda rows: _codes(
-            (table.take(rows) if len(rows) < len(table) else table).text(name)
-        )
-    cells = joined_text(tables, name)
+    """Over the tables one after another. One may write as 1.0 what another writes as 1.
+
+    It holds no cells between calls.
+    """
+    tables, are_numbers = [table.select([name]) for table in tables], False
     with suppress(pa.ArrowInvalid):
-        cells = cells.cast(pa.float64())
-    return lambda rows: _codes(cells if len(rows) == len(cells) else cells.take(rows))
+        are_numbers = bool(tables[1:] and joined_text(tables, name).cast(pa.float64()))
+
+    def read(rows: np.ndarray) -> np.ndarray:
+        pairs = zip(tables, _by_part(tables, rows), strict=True)
+        parts = [table.take(own) if len(own) < len(table) else table for table, own in pairs]
+        cells = joined_text(parts, name) if parts[1:] else parts[0].text(name)
+        return _codes(cells.cast(pa.float64()) if are_numbers else cells)
+
+    return read
 
 
 def array_readers(parts: Sequence[Inputs]) -> tuple[Iterator[Reader], bool]:
@@ -149,11 +162,18 @@ def array_readers(parts: Sequence[Inputs]) -> tuple[Iterator[Reader], bool]:
         return iter([value_reader(hashes)] if is_varied else []), True
     flat = [part.joined().reshape(part.rows, -1) for part in parts]
 
-    def column(at: int) -> np.ndarray:
-        values = (each[p, at].astype(np.float64) for each in flat for p in scratch.pieces_of(each))
-        return np.concatenate([*values])
+    latest: list[np.ndarray] = []  # most inputs are asked for the same few rows
 
-    return (value_reader(column(at)) for at in range(parts[0].width)), False
+    def read(at: int, rows: np.ndarray) -> np.ndarray:
+        pairs = [*zip(flat, _by_part(flat, rows), strict=True)]
+        if scratch.is_large(len(rows) * parts[0].row_bytes):
+            pieces = ((a, own[p]) for a, own in pairs for p in scratch.pieces(len(own), a.shape[1]))
+            return _codes(np.concatenate([a[own, at] for a, own in pieces], dtype=np.float64))
+        if not (latest and np.array_equal(latest[0], rows)):
+            latest[:] = rows, np.concatenate([scratch.read(*pair) for pair in pairs])
+        return _codes(latest[1][:, at].astype(np.float64))
+
+    return (partial(read, at) for at in range(parts[0].width)), False
 
 
 def value_reader(values: np.ndarray) -> Reader:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from nnrun import scratch
 from nnrun.config.datasets import Parity, Spiral, Table
 from nnrun.config.schema import Config
 from nnrun.data.copied_rows import copies_in, media_columns
 from nnrun.data.copies import (
     column_reader,
-    joined_text,
 )
 from nnrun.data.examples import Dataset
 from nnrun.data.groups import find_group, is_an_individual
@@ -21,6 +21,7 @@ from nnrun.errors import refusal
 from nnrun.tables.columns import parse_categories
 from nnrun.tables.media import form_of
 from nnrun.tables.raw import RawTable
+from nnrun.tables.storage import stored
 from nnrun.wording import Note, counted
 
 
@@ -76,8 +77,14 @@ def with_test_rows(dataset: Dataset) -> RawTable:
     pool, test = dataset.pool.table, dataset.test.table if dataset.test else None
     if not test:
         return pool
-    cells = {name: joined_text([pool, test], name) for name in pool.names if test.find(name)}
-    return pool.with_cells(pa.table(cells), np.r_[pool.rows, test.rows])
+    names = [name for name in pool.names if test.find(name)]
+    pieces = (
+        pa.table({name: each.text(name) for name in names})
+        for table in (pool, test)
+        for piece in scratch.pieces(len(table), len(names))
+        for each in [table.take(np.arange(piece.start, piece.stop))]
+    )
+    return pool.with_cells(stored(pieces), np.r_[pool.rows, test.rows])
 
 
 def _is_later(config: Config, dataset: Dataset, notes: list[Note]) -> np.ndarray:

@@ -49,7 +49,7 @@ def load_table(config: Config, source: Table, progress: DownloadProgress) -> Dat
         )
     with diagnosing_tables(config):
         pool, test = _read_both(config, source, read_options(vars(source)))
-    if test and test.cells.equals(pool.cells):
+    if test and len(test) == len(pool) and test.cells.equals(pool.cells):
         message = "This is the training table again. Give other rows, or remove `test_path`."
         raise refusal(config.place("dataset.test_path"), message)
     _check_names(config, source, pool)

@@ -19,7 +19,7 @@ from nnrun.encoders.effects import Effects
 from nnrun.encoders.number_feature import NumberFeature
 from nnrun.encoders.tags_feature import TagsFeature
 from nnrun.errors import Problems
-from nnrun.limits import available_cores
+from nnrun.limits import available_cores, require_memory, rows_per_batch
 from nnrun.runs.record import ColumnSummary
 from nnrun.tables.columns import Categories, ColumnType, parse_column
 from nnrun.tables.raw import RawTable
@@ -38,6 +38,7 @@ _FEATURES: dict[str, type[NumberFeature | CategoryFeature | TagsFeature]] = {
     "tags": TagsFeature,
 }
 _ROWS_FOR_THREADS, _ROWS_IN_THREADS = 100_000, 4_000_000
+_BYTES_PER_INPUT = 24  # in a piece of rows, and in the samples that a model is sized by
 _WIDEST_PIECE = 8_000  # so that it has a thousand rows, to repay a call for each column
 
 
@@ -71,6 +72,12 @@ class TableEncoder(Encoder):
                     common = _count_common(feature, parsed[feature.name])
                     features[at] = feature.commonest(min(most, common))
         plain = cls(features, parity)
+        require_memory(
+            _BYTES_PER_INPUT * min(len(table), rows_per_batch(_WIDEST_PIECE)) * plain.shape[0],
+            material.config.place("preprocess.max_categories"),
+            f"Rows of {plain.shape[0]:,} inputs",
+            "Lower `max_categories`, or use fewer columns.",
+        )
         encoded = plain._encode(parsed, len(table))
         if material.lesson and not parity:
             vocabularies |= _numbered_categories(types, parsed, encoded.values, material.lesson)

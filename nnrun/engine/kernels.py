@@ -43,7 +43,7 @@ def _stand_in(layer: keras.Layer, batch_size: int) -> tuple[str, Callable[..., A
 
 def _dense(layer: keras.layers.Dense, inputs: tf.Tensor, training: bool | None = None) -> tf.Tensor:
     """oneDNN's batched product is 1.4 times as fast as its plain one, even for a batch of one."""
-    if len(inputs.shape) != 2:
+    if not isinstance(inputs, tf.Tensor) or inputs.dtype != tf.float32 or len(inputs.shape) != 2:
         return keras.layers.Dense.call(layer, inputs)
     batched = tf.matmul(tf.expand_dims(inputs, 0), tf.expand_dims(layer.kernel, 0))
     output = tf.squeeze(batched, 0)

@@ -4,6 +4,7 @@ import math
 
 from nnrun.engine.jobs import LayerFacts, NetworkFacts, TrainJob
 from nnrun.limits import require_memory
+from nnrun.scoring.metrics import SCORERS
 
 # With a smaller share of a step's largest operation, a thread costs more to wake than it saves.
 _MULTIPLICATIONS_FOR_A_THREAD = 25_000_000
@@ -29,9 +30,11 @@ def size_up(job: TrainJob, layers: list[LayerFacts]) -> NetworkFacts:
         f"A batch of {batch:,} rows, each of {values:,} numbers in this model,",
         "Use a smaller batch or smaller layers.",
     )
+    units = layers[-1].shape[-1]
+    are_in_pieces = job.objective.classes and all(m["type"] in SCORERS for m in job.fit.metrics)
     rows = job.fit.steps_per_epoch * batch if job.fit.steps_per_epoch else len(train)
     require_memory(
-        needed + 16 * rows * min(layers[-1].shape[-1], _OUTPUTS_IN_MEMORY),
+        needed + 16 * rows * (min(units, _OUTPUTS_IN_MEMORY) if are_in_pieces else units),
         "fit.steps_per_epoch",
         f"Scoring an epoch of {rows:,} rows",
         "Take fewer steps in an epoch.",

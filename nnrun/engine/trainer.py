@@ -11,6 +11,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from nnrun import scratch
 from nnrun.engine.batches import source_of
 from nnrun.engine.callbacks import Callbacks
 from nnrun.engine.checkpoint import CHECKPOINT_SECONDS, Checkpoint
@@ -114,16 +115,20 @@ class Trainer:
 
         keeper, epochs = self._callbacks.keeper, len(self._history)
         scored = {name: self._evaluate(name, len(rows)) for name, rows in self._job.parts.items()}
-        units = self._model.output.shape[-1]
         return Fitted(
             history=self._history,
             kept_epoch=keeper.best_epoch + 1 if keeper and keeper.best_weights else epochs,
             stopped_early=self._model.stop_training,
             seconds=self._seconds,
             losses={name: loss for name, (loss, _) in scored.items()},
-            outputs={name: outputs[:, :units] for name, (_, outputs) in scored.items()},
+            outputs={name: self._without_logits(outputs) for name, (_, outputs) in scored.items()},
             steps_in_time=self._steps if self._is_out_of_time else None,
         )
+
+    def _without_logits(self, outputs: np.ndarray) -> np.ndarray:
+        if (units := self._model.output.shape[-1]) == outputs.shape[1]:
+            return outputs
+        return scratch.by_row(lambda rows: rows[:, :units], outputs)
 
     def _is_done(self) -> bool:
         return self._model.stop_training or self._is_out_of_time or self._steps >= self._last_step

@@ -54,7 +54,8 @@ def answer(predictor: Predictor, batches: Iterable[Examples], by: Sequence[str] 
         for predictions in predictor.predict(examples):
             truths.append(_truth(head, examples, predictions))
             answers.append(predictions.predicted)
-            tables.append(predictions.table.select(named_columns(predictions.table, by)))
+            wanted = predictions.table.select(named_columns(predictions.table, by))
+            tables.append(wanted.with_cells(wanted.cells))  # which lets the other columns go
             unscored.update(head.unscored(predictions.table))
     truth, predicted, table = np.concatenate(truths), np.concatenate(answers), tables[0]
     if not (is_known := head.is_known(truth)).any():

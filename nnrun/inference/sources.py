@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import numpy as np
 import pyarrow as pa
 
+from nnrun import scratch
 from nnrun.data import arrays
 from nnrun.data.examples import Examples, table_of
 from nnrun.data.photos import Photos
@@ -47,7 +48,7 @@ def stream_examples(
 ) -> Iterator[Examples]:
     """One table, one NumPy file, or image files and folders."""
     first = sources[0]
-    is_numpy = isinstance(first, Path) and first.suffix.lower() in arrays.SUFFIXES
+    is_numpy = isinstance(first, Path) and _is_numpy(preprocessor, first)
     is_table = _is_table(preprocessor, first)
     if len(sources) > 1 and (is_numpy or is_table):
         raise refusal(sources[1], "Give one table or array at a time.")
@@ -67,6 +68,12 @@ def stream_examples(
             getattr(first, "name", first), f"This model takes {kinds}an .npy or .npz file."
         )
     return _image_examples(preprocessor, paths, progress, note)
+
+
+def _is_numpy(preprocessor: Preprocessor, path: Path) -> bool:
+    names = [each.name + part for each in preprocessor.arrays[:1] for part in ("", "_test")]
+    is_folder = any((path / f"{name}.npy").is_file() for name in names)
+    return is_folder or path.suffix.lower() in arrays.SUFFIXES
 
 
 def _is_table(preprocessor: Preprocessor, source: object) -> bool:
@@ -237,6 +244,7 @@ def _numpy_examples(
         )
         table = table_of(path, {k: v[start : start + step] for k, v in truth.items()}, batch.rows)
         yield Examples(replace(table, rows=table.rows + start), batch)
+        scratch.release()
         progress((start + batch.rows) / inputs.rows)
 
 

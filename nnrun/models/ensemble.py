@@ -28,7 +28,7 @@ _LARGE_ROWS, _LONG_ROWS, _VERY_LONG_ROWS = 8_000, 20_000, 100_000
 _ROWS_TO_SPARE, _SPARED_SHARES, _FEWEST_SPARED = 30_000, (0.04, 0.1), 2_000
 # With more, the output layers are most of the model, and it is treated as for a long table.
 _MANY_OUTPUTS = 500
-_SAMPLE_ROWS = 16_000
+_SAMPLE_ROWS, _SAMPLE_VALUES = 16_000, 16_000_000
 _FEWEST_STEPS_WHEN_LONG = 600
 _BINS, _BINS_WHEN_LONG = 48, 32
 _USUAL_SCORE = 4  # in standard deviations
@@ -162,7 +162,8 @@ def _design(
         start + at for start, e in zip(starts, encoders, strict=False) for at in e.measurements
     ]
     rows, random = len(train.truth), generator(seed, Stream.MEMBERS)
-    chosen = np.sort(random.choice(rows, min(rows, _SAMPLE_ROWS), replace=False))
+    affordable = rows if is_format_1 else max(1_000, _SAMPLE_VALUES // train.inputs.width)
+    chosen = np.sort(random.choice(rows, min(rows, _SAMPLE_ROWS, affordable), replace=False))
     x = train.inputs.take(chosen).joined().astype(np.float64)
     y = prepared.preprocessor.head.signals(train.truth[chosen], random)
     # Whatever `preprocess.scale` is, the recipe expects standard scores.

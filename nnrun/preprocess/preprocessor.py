@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from nnrun import scratch
 from nnrun.data.examples import Examples
 from nnrun.encoders import AnyEncoder
 from nnrun.encoders.arrays import ArrayEncoder
@@ -112,11 +113,12 @@ class Preprocessor(BaseModel):
 
 
 def _check_tokens(values: np.ndarray, count: int, table: RawTable) -> None:
-    is_stray = (values < 0) | (values >= count) | (values % 1 != 0)
-    if is_stray.any():
-        first = np.unravel_index(is_stray.argmax(), values.shape)
-        raise refusal(
-            f"{table.source}  row {table.rows[first[0]]}",
-            f"The Embedding takes whole numbers from 0 to {count - 1}, not {values[first]:g}. "
-            "Correct it, or train with a larger `input_dim`.",
-        )
+    for piece in scratch.pieces_of(values):
+        tokens = values[piece]
+        if (is_stray := (tokens < 0) | (tokens >= count) | (tokens % 1 != 0)).any():
+            first = np.unravel_index(is_stray.argmax(), tokens.shape)
+            raise refusal(
+                f"{table.source}  row {table.rows[piece][first[0]]}",
+                f"The Embedding takes whole numbers from 0 to {count - 1}, not {tokens[first]:g}. "
+                "Correct it, or train with a larger `input_dim`.",
+            )

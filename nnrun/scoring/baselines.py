@@ -194,8 +194,11 @@ def out_of_fold(
     folds: np.ndarray,
 ) -> list[Baseline]:
     """Their answers for the training rows, each from a fit on the other folds."""
-    masks = [folds == fold for fold in np.unique(folds)]
-    fits = [fit(inputs[~out], truth[~out], inputs[out]) for out in masks]
+    sides = ([*map(np.flatnonzero, (folds != each, folds == each))] for each in np.unique(folds))
+    fits = [
+        fit(scratch.take(inputs, known), truth[known], scratch.take(inputs, out))
+        for known, out in sides
+    ]
     fits = [each[: min(map(len, fits))] for each in fits]
     order = np.argsort(np.argsort(folds, kind="stable"))
     return [

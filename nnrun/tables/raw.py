@@ -132,7 +132,11 @@ class RawTable:
 
     def column(self, name: str) -> pa.Array:
         """The cells of a column in the form in which they were stored."""
-        return self.store.column(self._spelt(name), self.picks)
+        try:
+            return self.store.column(self._spelt(name), self.picks)
+        except pa.ArrowInvalid as error:  # its offsets have 32 bits
+            message = f'The column "{name}" holds over 2 GB. Use fewer rows, or remove it.'
+            raise refusal(self.source, message) from error
 
     def bare_numbers(self, name: str) -> np.ndarray | None:
         """A short column that has only digits, points, signs and empty cells, as floats."""

@@ -108,6 +108,9 @@ def _resolve_fit(config: Config, model: Model, prepared: Prepared, is_begun: boo
     ]
     rate = settings["learning_rate"]
     if isinstance(rate, dict):
+        # The model's own schedule, as a run's config has it, ends with the epochs however many.
+        if {k: v for k, v in rate.items() if k != "decay_steps"} == defaults["learning_rate"]:
+            rate = defaults["learning_rate"]
         if "decay_steps" in catalogue()["schedule"][rate["type"]]["arguments"]:
             steps = settings["epochs"] * (
                 fit.steps_per_epoch or math.ceil(rows / settings["batch_size"])

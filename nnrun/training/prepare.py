@@ -57,7 +57,7 @@ def prepare(
     attempt = partial(_prepare, config, dataset, model, given, earlier, origin)
     if config.forecast:
         attempt = partial(prepare_forecast, config, dataset, given, earlier)
-    if dataset.shelf and not (given or origin):
+    if dataset.shelf and earlier is UNDECIDED and not (split or origin):
         attempt = partial(_shelved, config, dataset, model, attempt)
     with diagnosing_tables(config):
         prepared = attempt(Traits())
@@ -251,6 +251,8 @@ def _with_sizes(
     needs_rows = split.is_ordered or (origin and "validation" in origin.facts.data.rows)
     outputs = len(target.values) if target.strata is None else int(target.strata.max()) + 1
     validation = model.validation_share(int(target.is_known.sum()), outputs, bool(needs_rows))
+    if origin and model.validates_itself and not needs_rows:
+        validation = 0  # it has learnt from all its rows, and only its folds can still validate
     return config.changed(
         "split",
         test=0 if dataset.test else DEFAULT_SHARE if split.test is None else split.test,

@@ -68,22 +68,21 @@ def extend(
     if epochs <= done - is_cut:
         message = f"This is the new total, and the run already has {done}. Give a larger number."
         raise refusal("--epochs", message)
-    if not checkpoint.is_file():
-        observer.note("This run keeps no checkpoint, so its first epochs are trained again.")
     engine.start()
     config, dataset = reload_experiment(run, observer, options.allow_code)
-    rate, planned = config.fit.learning_rate, config.fit.epochs or done
-    is_anew = not (config.model and config.model.layers) and not checkpoint.is_file()
-    if is_anew and isinstance(rate, dict) and rate.get("end_learning_rate") == 0:
-        # The default model's schedule stretches, or the further epochs would have no rate left.
-        rate = rate | {"decay_steps": rate["decay_steps"] * epochs // planned}
-    config = config.changed("fit", epochs=epochs, max_steps=None, learning_rate=rate)
+    config = config.changed("fit", epochs=epochs, max_steps=None)
     prepared, earlier = prepare_again(run, config, dataset, prober(engine))
     experiment = set_up(prepared, engine, earlier=earlier)
+    # The default model's schedule stretches, so that its first epochs change too.
+    has_same_rates = experiment.prepared.config.fit.learning_rate == config.fit.learning_rate
+    if not (goes_on := checkpoint.is_file() and has_same_rates):
+        observer.note(
+            "This run has no checkpoint to go on from. Its first epochs are trained again."
+        )
     overrides = run.record.overrides | {"fit.epochs": epochs}
     longer = create_run(experiment, replace(options, overrides=overrides))
     with longer.held():
-        if checkpoint.is_file():
+        if goes_on:
             with replacing(longer.path / folder.CHECKPOINT) as partial:
                 shutil.copyfile(checkpoint, partial)
         finish(longer, experiment, engine, options, observer)

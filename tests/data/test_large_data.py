@@ -143,6 +143,14 @@ def test_a_full_disk_is_named_unless_memory_will_do(nnrun, shrink, cache, monkey
     assert not Path("other").exists()
 
 
+def test_a_folder_of_arrays_is_scored_and_may_hold_other_files(nnrun):
+    config = write({"dataset": arrays("npy"), "model": {"layers": LAYERS}})
+    np.save("rows/notes.npy", np.array([{}]))
+    trained = nnrun(f"train {config} --json --no-report")
+    scores = nnrun(f"evaluate {trained.run} rows --json").json["metrics"]["test"]
+    assert scores["log_loss"] == pytest.approx(trained.json["metrics"]["test"]["log_loss"])
+
+
 def test_a_lone_npy_file_is_told_where_its_target_goes(nnrun):
     np.save("x.npy", np.zeros((9, 2)))
     config = write({"dataset": {"type": "arrays", "path": "x.npy"}})

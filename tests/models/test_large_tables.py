@@ -49,3 +49,17 @@ def test_a_run_of_many_classes_keeps_two_probabilities_and_scores_the_same_from_
     nnrun(f"crossval {config} --folds 2 --set fit.epochs=1")
     pooled = pd.read_csv(next(Path("outputs").glob("rows/crossval-*/predictions.csv")))
     assert len(pooled) == len(codes) and pooled.truth_probability.between(0, 1).all()
+
+
+def test_runs_that_come_of_a_long_one_keep_their_rate_and_their_validation(nnrun):
+    a, b = np.random.default_rng(0).normal(size=(2, 30_000)).round(4)
+    config, quick = config_for(pd.DataFrame({"a": a, "b": b, "y": a * b})), "--json --no-report"
+    first = nnrun(f"train {config} {quick} --set fit.epochs=1 --set split.validation=0").run
+    second = nnrun(f"train {config} {quick} --set fit.epochs=1 --set model.weights={first}")
+    assert second.json["metrics"]["validation"]
+    for command in (
+        f"train {first}/config.yaml --set fit.epochs=2",
+        f"resume {second.run} --epochs 2",
+    ):
+        rates = pd.read_csv(nnrun(f"{command} {quick}").run / "history.csv").learning_rate
+        assert rates.tolist() == pytest.approx([0.005, 0])
