@@ -1,6 +1,6 @@
 """The default for tables: small networks side by side, sized and started from the training rows.
 
-One recipe serves all tables. docs/models.md has what it scores, and what did not help.
+Long tables get a lighter recipe. docs/models.md describes both, and what did not help.
 """
 
 from collections import defaultdict
