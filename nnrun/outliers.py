@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from nnrun.scaling import median_in_place
+
 _FEWEST_VALUES, _MOST_SHARE = 20, 0.05
 # So many times further from the median than any other value.
 _LEAP = 20
@@ -13,14 +15,14 @@ def is_wild(values: np.ndarray) -> np.ndarray:
     if len(known) < _FEWEST_VALUES:
         return np.zeros(len(values), bool)
     # In place, as a column may be very long.
-    median = np.median(known, overwrite_input=True)
+    median = median_in_place(known)
     ranked = np.abs(known - median, out=known if known.dtype.kind == "f" else None)
     ranked.sort()
-    ranked = ranked[np.searchsorted(ranked, 0, "right") : np.searchsorted(ranked, np.inf)]
+    ranked = ranked[ranked.searchsorted(0, "right") : ranked.searchsorted(np.inf)]
     most = min(max(2, int(_MOST_SHARE * len(known))), len(ranked) // 4)
-    inner = np.arange(len(ranked) - most - 1, len(ranked) - 1)
-    if not most:
+    if not most or ranked[-1] / _LEAP <= ranked[-most - 1]:
         return np.zeros(len(values), bool)
+    inner = np.arange(len(ranked) - most - 1, len(ranked) - 1)
     # The longer the tail below a gap, the wider gaps it makes by itself.
     # Its last few values are passed over, since they may be smaller typos.
     stretch = ranked[inner - min(3, len(ranked) // 100)] / ranked[(0.75 * inner).astype(int)]

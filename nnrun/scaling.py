@@ -1,5 +1,6 @@
 """Shifting and stretching numbers, in float64."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +21,13 @@ class Scaling:
             scaled /= self.spread
         scaled += self.shift
         return scaled.clip(-_LARGEST_INPUT, _LARGEST_INPUT, out=scaled)
+
+
+def median_in_place(values: np.ndarray) -> float:
+    """Of values without NaN, which it reorders. On short columns `np.median` is mostly overhead."""
+    middle = (len(values) - 1) // 2, len(values) // 2
+    values.partition(middle)
+    return float(values[middle[0]]) / 2 + float(values[middle[1]]) / 2
 
 
 def to_log(values: np.ndarray) -> np.ndarray:
@@ -48,8 +56,9 @@ def fit_scaling(
     # In units of the largest value, so that squares neither overflow nor vanish.
     unit = max(high, -low)
     relative = np.divide(values, unit, dtype=np.float64)
-    mean = float(np.average(relative, weights=counts))
-    deviation = float(np.sqrt(np.average(np.square(relative - mean), weights=counts))) * unit
+    mean = _mean(relative, counts)
+    relative -= mean
+    deviation = math.sqrt(_mean(np.square(relative, out=relative), counts)) * unit
     if method == "standard":
         return Scaling(mean * unit, deviation or 1.0)
     shares = [0.25, 0.5, 0.75]
@@ -60,3 +69,7 @@ def fit_scaling(
     )
     # A column that is mostly one value has no interquartile range.
     return Scaling(float(median), float(third - first) or deviation or 1.0)
+
+
+def _mean(values: np.ndarray, counts: np.ndarray | None) -> float:
+    return float(values.sum() / values.size if counts is None else np.average(values, None, counts))

@@ -107,6 +107,12 @@ def release() -> None:
         each.madvise(mmap.MADV_DONTNEED)
 
 
+def trim() -> None:
+    """Hand back freed memory, which glibc keeps where something in use lies beyond it."""
+    if sys.platform == "linux" and hasattr(_libc(), "malloc_trim"):
+        _libc().malloc_trim(0)
+
+
 def pieces(rows: int, values_per_row: int) -> Iterator[slice]:
     """Stretches of rows that are small enough to work on, with a release after each."""
     step = limits.rows_per_batch(max(1, values_per_row))

@@ -1,7 +1,7 @@
 """Finds rows that are copies of each other, and tells them from rows that are equal by chance."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -13,6 +13,7 @@ from nnrun import scratch
 from nnrun.data.groups import dissent
 from nnrun.inputs import Inputs
 from nnrun.tables.raw import RawTable
+from nnrun.tables.storage import by_part
 
 # One input of the rows at ascending positions, as codes that are equal where its values are.
 Reader = Callable[[np.ndarray], np.ndarray]
@@ -129,13 +130,6 @@ def joined_text(tables: Sequence[RawTable], name: str) -> pa.Array:
     return pa.concat_arrays([table.text(name).cast(pa.large_string()) for table in tables])
 
 
-def _by_part(parts: Sequence[Sized], rows: np.ndarray) -> list[np.ndarray]:
-    """Ascending positions in the parts one after another, as positions in each."""
-    starts = np.cumsum([0, *map(len, parts[:-1])])
-    shares = np.split(rows, np.searchsorted(rows, starts[1:]))
-    return [share - start if start else share for share, start in zip(shares, starts, strict=True)]
-
-
 def column_reader(tables: Sequence[RawTable], name: str) -> Reader:
     """Over the tables one after another. One may write as 1.0 what another writes as 1.
 
@@ -146,7 +140,7 @@ def column_reader(tables: Sequence[RawTable], name: str) -> Reader:
         are_numbers = bool(tables[1:] and joined_text(tables, name).cast(pa.float64()))
 
     def read(rows: np.ndarray) -> np.ndarray:
-        pairs = zip(tables, _by_part(tables, rows), strict=True)
+        pairs = zip(tables, by_part(tables, rows), strict=True)
         parts = [table.take(own) if len(own) < len(table) else table for table, own in pairs]
         cells = joined_text(parts, name) if parts[1:] else parts[0].text(name)
         return _codes(cells.cast(pa.float64()) if are_numbers else cells)
@@ -165,7 +159,7 @@ def array_readers(parts: Sequence[Inputs]) -> tuple[Iterator[Reader], bool]:
     latest: list[np.ndarray] = []  # most inputs are asked for the same few rows
 
     def read(at: int, rows: np.ndarray) -> np.ndarray:
-        pairs = [*zip(flat, _by_part(flat, rows), strict=True)]
+        pairs = [*zip(flat, by_part(flat, rows), strict=True)]
         if scratch.is_large(len(rows) * parts[0].row_bytes):
             pieces = ((a, own[p]) for a, own in pairs for p in scratch.pieces(len(own), a.shape[1]))
             return _codes(np.concatenate([a[own, at] for a, own in pieces], dtype=np.float64))

@@ -4,12 +4,13 @@ import re
 
 import numpy as np
 
+from nnrun.counting import count_dissent
 from nnrun.seeds import sample_positions
 from nnrun.tables.columns import parse_categories
 from nnrun.tables.names import name_words
 from nnrun.tables.raw import RawTable
 
-_SAMPLE_ROWS, _MOST_COLUMNS = 5_000, 200
+_SAMPLE_ROWS, _MOST_COLUMNS, _GLANCE = 5_000, 200, 20
 _DISSENT = 0.05  # of what chance would give: a few labels may be typos
 _ID_WORDS = {"id", "uuid", "guid", "code", "key", "no", "nr"}
 _ENTITIES = {
@@ -34,15 +35,19 @@ def find_group(table: RawTable, names: list[str], target: np.ndarray) -> str | N
     answers = np.unique(target[rows], return_inverse=True)[1]
     picks = sample_positions(len(rows), _SAMPLE_ROWS)
     sample, found = table.take(rows[picks]), {}
+    glance = sample.head(2 * _GLANCE)
     for at, name in enumerate(names):
         words = name_words(name)
         is_named = is_an_individual(name) or bool(_ID_WORDS.intersection(words[:1] + words[-1:]))
         if not is_named and at >= _MOST_COLUMNS:
             continue
+        if len(firsts := parse_categories(glance, name).labels[:_GLANCE]) < _GLANCE:
+            firsts = parse_categories(sample, name).labels[:_GLANCE]
+        is_worded = any(any(map(str.isalpha, each)) for each in firsts[1::2])
+        if not (is_named or is_worded or all(map(str.isdecimal, firsts))):
+            continue
         fewest, some = _FEWEST_NAMED if is_named else _FEWEST_OTHER, parse_categories(sample, name)
-        is_worded = any(any(map(str.isalpha, each)) for each in some.labels[:20][1::2])
-        is_whole = all(each.isdecimal() for each in some.labels[:20])
-        if len(some.labels) < fewest or not (is_named or is_worded or is_whole):
+        if len(some.labels) < fewest:
             continue
         differing, by_chance = dissent(some.codes, answers[picks])
         if differing > 10 + 2 * _DISSENT * by_chance:
@@ -78,16 +83,9 @@ def _is_jumbled(labels: list[str], codes: np.ndarray, answers: np.ndarray) -> bo
 
 def dissent(codes: np.ndarray, answers: np.ndarray) -> tuple[int, int]:
     """The rows whose answer is not the commonest of their code: as they are, and by chance."""
-    codes, answers = codes[codes >= 0].astype(np.int64), answers[codes >= 0]
-    width = answers.max(initial=0) + 1
-
-    def count(given: np.ndarray) -> int:
-        pairs, counts = np.unique(codes * width + given, return_counts=True)
-        commonest = np.zeros(codes.max(initial=0) + 1, np.int64)
-        np.maximum.at(commonest, pairs // width, counts)
-        return int(len(given) - commonest.sum())
-
-    return count(answers), count(np.random.default_rng(0).permutation(answers))
+    codes, answers = codes[codes >= 0], answers[codes >= 0]
+    shuffled = np.random.default_rng(0).permutation(answers)
+    return count_dissent(codes, answers), count_dissent(codes, shuffled)
 
 
 def components(ones: np.ndarray, others: np.ndarray) -> np.ndarray:

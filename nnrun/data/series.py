@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nnrun.counting import mid_ranks
 from nnrun.data.times import calendar_rank, times_of
 from nnrun.errors import InputError
 from nnrun.tables.columns import infer_type, parse_categories
@@ -171,8 +172,7 @@ def combined(keys: list[np.ndarray], rows: int) -> np.ndarray:
 
 def _ranks(values: np.ndarray, series: np.ndarray) -> np.ndarray:
     """Less each series' own level."""
-    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
-    ranks = (np.cumsum(counts) - counts / 2)[codes]
+    ranks = mid_ranks(values)
     return ranks - (np.bincount(series, ranks) / np.bincount(series))[series]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from nnrun.data.steps import DAY, calendar
 from nnrun.encoders.base import Flags, Material, far_outside
 from nnrun.outliers import is_wild
-from nnrun.scaling import Scaling, fit_scaling
+from nnrun.scaling import Scaling, fit_scaling, median_in_place
 from nnrun.tables.columns import ColumnType
 from nnrun.tables.names import fold
 from nnrun.wording import clock
@@ -62,7 +62,7 @@ class NumberFeature:
         has_gaps = len(known) < len(values)
         known = known if len(known) else np.zeros(1)
         low, high = float(known.min()), float(known.max())
-        fill = float(np.median(known))
+        fill = median_in_place(known.copy())
         is_split_by = fold(name) == fold(material.config.split.time or "")
         if column_type.kind == "boolean":
             fill, low, high, parts = float(fill >= 0.5), 0.0, 1.0, {"value": Scaling()}

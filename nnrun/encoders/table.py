@@ -193,7 +193,8 @@ class TableEncoder(Encoder):
         def encode(piece: slice, block: np.ndarray, feature: Feature) -> None:
             cells, own = parsed[feature.name][piece], block[:, spans[feature.name]]
             values = cells.codes if isinstance(cells, Categories) else cells
-            scratch.expect(values.ctypes.data, values.nbytes)
+            if len(values) < rows:  # whole columns follow each other, and are read ahead anyway
+                scratch.expect(values.ctypes.data, values.nbytes)
             found = feature.encode(cells, own[:, : feature.width])
             if known := self.effects.get(feature.name):
                 at = effects.positions(known.values, cells)

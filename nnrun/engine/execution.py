@@ -1,11 +1,12 @@
 """How TensorFlow runs the loop. Chosen from the network's structure, so that runs repeat."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import tensorflow as tf
 
+from nnrun.engine.internals import call_unchecked
 from nnrun.engine.jobs import NetworkFacts
 
 # The graph optimizer fuses convolutions, but for these layers it only costs time.
@@ -46,7 +47,23 @@ def gains_inline(facts: NetworkFacts) -> bool:
     return is_small and facts.threads == 1 and _is_plain(facts)
 
 
-def can_run_inline(function: Any) -> bool:
+def traced(
+    function: Callable[..., Any], arguments: Sequence[tf.TensorSpec], prefers_inline: bool
+) -> Callable[[Sequence[tf.Tensor]], Any]:
+    """On the inline executor if it can be."""
+    with _executor(prefers_inline):
+        graph = tf.function(function, autograph=False).get_concrete_function(*arguments)
+    if prefers_inline and not _can_run_inline(graph):
+        return traced(function, arguments, prefers_inline=False)
+
+    def call(tensors: Sequence[tf.Tensor]) -> Any:
+        with _executor(prefers_inline):
+            return call_unchecked(graph, tensors)
+
+    return call
+
+
+def _can_run_inline(function: Any) -> bool:
     """A branch or a call would wait there for ever, for the one thread that is running it."""
     definition = function.graph.as_graph_def()
     bodies = [definition.node, *(each.node_def for each in definition.library.function)]
@@ -59,7 +76,7 @@ def can_run_inline(function: Any) -> bool:
     )
 
 
-def executor(is_inline: bool) -> AbstractContextManager[None]:
+def _executor(is_inline: bool) -> AbstractContextManager[None]:
     """A function must be traced under the executor that runs it."""
     name = "SINGLE_THREADED_EXECUTOR"
     return tf.experimental.function_executor_type(name) if is_inline else nullcontext()

@@ -248,6 +248,10 @@ class LayerFacts:
     """The setting that makes it this large."""
     is_own_and_flat: bool = False
     """It is the user's code, and has no weight of more than two axes."""
+    steps: int = 1
+    """Those that a recurrent layer takes for each row."""
+    is_by_row: bool = False
+    """It is known to take each row of a batch on its own, and to keep no state."""
 
 
 @dataclass(frozen=True)
@@ -259,6 +263,8 @@ class NetworkFacts:
     largest_operation: int
     """Its multiplications, in one step."""
     threads: int
+    is_halved: bool = False
+    """Each of two threads takes half of a batch through the network."""
     history_columns: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 

@@ -34,6 +34,8 @@ def _stand_in(layer: keras.Layer, batch_size: int) -> tuple[str, Callable[..., A
     if type(layer) is keras.layers.Dense and not layer.lora_enabled:
         is_large = batch_size * layer.kernel.shape[0] * layer.units > SMALL_OPERATION
         return ("call", _dense) if is_large else None
+    if type(layer) is keras.layers.Dropout and 0 < layer.rate < 1 and not layer.noise_shape:
+        return "call", _dropout
     if type(layer) is keras.layers.LSTM:
         is_usual = layer.activation is keras.activations.tanh and not layer.recurrent_dropout
         is_usual &= layer.recurrent_activation is keras.activations.sigmoid
@@ -48,6 +50,14 @@ def _dense(layer: keras.layers.Dense, inputs: tf.Tensor, training: bool | None =
     batched = tf.matmul(tf.expand_dims(inputs, 0), tf.expand_dims(layer.kernel, 0))
     output = tf.squeeze(batched, 0)
     return layer.activation(tf.nn.bias_add(output, layer.bias) if layer.use_bias else output)
+
+
+def _dropout(layer: keras.layers.Dropout, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
+    """The same mask as a factor. Choosing by it is slow, since no processor can foresee it."""
+    if not (training and isinstance(inputs, tf.Tensor) and inputs.dtype == tf.float32):
+        return keras.layers.Dropout.call(layer, inputs, training)
+    draws = keras.random.uniform(tf.shape(inputs), seed=layer.seed_generator)
+    return inputs * (tf.cast(draws >= layer.rate, tf.float32) * (1 / (1 - layer.rate)))
 
 
 def _lstm(

@@ -1,6 +1,7 @@
 """A network in two forms: the one that trains, and the one that is saved."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +12,12 @@ import tensorflow as tf
 
 from nnrun.engine.batches import Batch
 from nnrun.engine.jobs import LayerFacts, Link, Rows, Spec
+
+_BY_ROW = re.compile(
+    r"(Conv|(Global)?(Average|Max)Pooling|ZeroPadding)[123]D|Dense|LSTM|GRU|SimpleRNN"
+    r"|Activation|(Leaky)?ReLU|Dropout|Flatten|Reshape|Rescaling|Add|Concatenate|LayerNormalization"
+)
+_TIE_ROWS_TOGETHER = ("activity_regularizer", "noise_shape", "stateful")
 
 
 @dataclass(frozen=True)
@@ -63,7 +70,23 @@ class Network:
             spec.get("inputs", []),
             f"model.layers.{index}{size}" if spec else None,
             is_own and all(len(weight.shape) <= 2 for weight in layer.weights),
+            (layer.input.shape[1] or 1) if _is_recurrent(layer) and not is_own else 1,
+            not is_own and _is_by_row(layer),
         )
+
+
+def _is_recurrent(layer: keras.Layer) -> bool:
+    is_kind = isinstance(layer, keras.layers.RNN | keras.layers.Bidirectional)
+    return is_kind and isinstance(layer.input, keras.KerasTensor)
+
+
+def _is_by_row(layer: keras.Layer) -> bool:
+    if type(layer) is keras.layers.Bidirectional:
+        return _is_by_row(layer.forward_layer) and _is_by_row(layer.backward_layer)
+    if getattr(layer, "axis", -1) not in (-1, [-1]):
+        return False
+    ties = (getattr(layer, each, None) for each in _TIE_ROWS_TOGETHER)
+    return bool(_BY_ROW.fullmatch(type(layer).__name__)) and not any(ties)
 
 
 def weighted_layers(model: keras.Model) -> list[keras.Layer]:

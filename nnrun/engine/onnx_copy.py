@@ -1,6 +1,8 @@
 """A traced network as ONNX, with what tf2onnx lacks."""
 
+import os
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import tensorflow as tf
@@ -19,16 +21,24 @@ def convert(function: Any) -> bytes:
         traced = function.get_concrete_function()
     finally:
         tf.config.run_functions_eagerly(False)
-    proto, _ = tf2onnx.convert.from_function(
-        function,
-        function.input_signature,
-        opset=_OPSET,
-        custom_op_handlers={name: (_spell_out, []) for name in _OFF_BY_ONE},
-    )
+    # Left to itself, tf2onnx copies all the weights before each of its passes, in case one fails.
+    try:
+        with patch.dict(os.environ, TF2ONNX_CATCH_ERRORS="FALSE"):
+            proto = _proto(function)
+    except Exception:
+        proto = _proto(function)
     _embed_constants(proto.graph, traced)
     _group_3d_convolutions(proto.graph, traced)
     _drop_copies_kept_for_their_shape(proto.graph)
     return proto.SerializeToString()
+
+
+def _proto(function: Any) -> Any:
+    handlers: dict[str, Any] = {name: (_spell_out, []) for name in _OFF_BY_ONE}
+    signature = function.input_signature
+    return tf2onnx.convert.from_function(function, signature, _OPSET, custom_op_handlers=handlers)[
+        0
+    ]
 
 
 def _spell_out(graph: Any, node: Any, name: str, _: object) -> None:

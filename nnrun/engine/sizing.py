@@ -8,6 +8,8 @@ from nnrun.scoring.metrics import SCORERS
 
 # With a smaller share of a step's largest operation, a thread costs more to wake than it saves.
 _MULTIPLICATIONS_FOR_A_THREAD = 25_000_000
+# Each half has its own gradient of every weight, and the two must be added.
+_MULTIPLICATIONS_FOR_HALVES, _USES_OF_A_WEIGHT_FOR_HALVES = 10_000_000, 128
 # Weights, gradients, two optimizer slots, their average, the best ones and a checkpoint's copy.
 _COPIES_OF_WEIGHTS = 8
 # Outputs before and after the activation, and their gradients.
@@ -41,7 +43,8 @@ def size_up(job: TrainJob, layers: list[LayerFacts]) -> NetworkFacts:
     )
     largest = batch * max(map(_multiplications, layers))
     threads = job.fit.threads or choose_threads(layers, batch, job.cores)
-    return NetworkFacts(layers, parameters, values, largest, threads)
+    is_halved = halves(layers, batch, threads)
+    return NetworkFacts(layers, parameters, values, largest, threads, is_halved)
 
 
 def require_room_for_weights(layers: list[LayerFacts]) -> int:
@@ -59,7 +62,17 @@ def require_room_for_weights(layers: list[LayerFacts]) -> int:
 
 def choose_threads(layers: list[LayerFacts], batch: int, cores: int) -> int:
     largest = batch * max(map(_multiplications, layers))
-    return max(1, min(cores, largest // _MULTIPLICATIONS_FOR_A_THREAD))
+    least = 2 if halves(layers, batch, threads=2) else 1
+    return min(cores, max(least, largest // _MULTIPLICATIONS_FOR_A_THREAD))
+
+
+def halves(layers: list[LayerFacts], batch: int, threads: int) -> bool:
+    """Two threads with half a batch each meet twice in a step, and not after every operation."""
+    if threads != 2 or batch < 2 or not all(layer.is_by_row for layer in layers):
+        return False
+    work = batch * sum(_multiplications(layer) * layer.steps for layer in layers)
+    weights = sum(layer.parameters for layer in layers)
+    return work >= max(_MULTIPLICATIONS_FOR_HALVES, _USES_OF_A_WEIGHT_FOR_HALVES * weights)
 
 
 def _multiplications(layer: LayerFacts) -> int:

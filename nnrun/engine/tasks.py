@@ -33,7 +33,7 @@ from nnrun.engine.jobs import (
 from nnrun.engine.model_file import load_model, save_model
 from nnrun.engine.network import Network
 from nnrun.engine.probe import probe
-from nnrun.engine.sizing import choose_threads, require_room_for_weights, size_up
+from nnrun.engine.sizing import choose_threads, halves, require_room_for_weights, size_up
 from nnrun.engine.stack import build_python, build_stack, draft_python, draft_stack
 from nnrun.engine.trainer import Trainer
 from nnrun.engine.transfer import load_weights, saved_layers
@@ -65,7 +65,7 @@ class Tasks(Service):
         keras.config.disable_traceback_filtering()
         tf.debugging.disable_traceback_filtering()
         tf.config.experimental.enable_op_determinism()
-        _use_runners(cores=1)
+        _use_runners(cores=1)  # for a process that only predicts
 
     def probe(self, sketch: Sketch) -> Traits:
         _use_runners(sketch.cores)
@@ -73,8 +73,9 @@ class Tasks(Service):
             return self._probed[1]
         draft = partial(_DRAFTERS[type(sketch.design)], sketch.design, sketch.shapes)
         require_room_for_weights(layers := self._outline(draft, sketch.code, sketch.threads))
+        threads = sketch.threads or choose_threads(layers, sketch.batch_size, sketch.cores)
         with suppress(OtherThreadsNeeded):
-            _use_threads(sketch.threads or choose_threads(layers, sketch.batch_size, sketch.cores))
+            _use_threads(threads, halves(layers, sketch.batch_size, threads))
         _start_afresh(sketch.code)
         keras.utils.set_random_seed(0)
         model = draft().training
@@ -85,7 +86,7 @@ class Tasks(Service):
     def set_up(self, job: TrainJob) -> NetworkFacts:
         _use_runners(job.cores)
         facts = size_up(job, self._outline(partial(build, job), job.code, job.fit.threads))
-        _use_threads(facts.threads)
+        _use_threads(facts.threads, facts.is_halved)
         saved = saved_layers(job.start) if job.start else []
         _start_afresh(job.code)
         keras.utils.set_random_seed(job.weights_seed)
@@ -142,10 +143,10 @@ def _use_runners(cores: int) -> None:
         tf.config.threading.set_inter_op_parallelism_threads(min(cores, 2))
 
 
-def _use_threads(threads: int) -> None:
+def _use_threads(threads: int, is_halved: bool = False) -> None:
     """TensorFlow's first operation fixes the count for the life of the process."""
     try:
-        tf.config.threading.set_intra_op_parallelism_threads(threads)
+        tf.config.threading.set_intra_op_parallelism_threads(1 if is_halved else threads)
     except RuntimeError as error:
         raise OtherThreadsNeeded(threads) from error
 

@@ -33,6 +33,7 @@ from nnrun.engine.metrics import EpochMetrics
 from nnrun.engine.network import Network
 from nnrun.engine.objects import make_optimizer
 from nnrun.engine.order import epoch_order, steps_per_epoch
+from nnrun.engine.short_epochs import ShortEpochs, are_short
 from nnrun.errors import RunError, refusal
 
 # Scoring takes batches of this many numbers: large enough to be quick, small enough for cache.
@@ -60,12 +61,17 @@ class Trainer:
             batch_size, _SCORING_VALUES // facts.values_per_row if loss.is_mean_of_rows else 0
         )
         loop = partial(CompiledLoop, network, job.objective, loss, self._metrics.take_logits)
-        self._train = loop(batch_size, gains_inline(facts), self._optimizer)
-        self._score = loop(scoring_size, gains_inline(facts))
+        self._train = loop(batch_size, facts, self._optimizer)
+        self._score = loop(scoring_size, facts)
         self._facts = facts
         remedy = "Check that the loss, the optimizer and the layers suit each other."
         with blaming("fit", remedy):
-            self._train.trace(self._training)
+            self._short: ShortEpochs | None = None
+            if gains_inline(facts) and are_short(plan, self._training, len(job.training)):
+                held_out = [(self._score, self._parts[n]) for n in self._parts if n == "validation"]
+                self._short = ShortEpochs(job, [(self._train, self._training), *held_out])
+            else:
+                self._train.trace(self._training)
             self._score.trace(self._parts["train"])
 
         followed = dict(self._metrics.rises_when_better)
@@ -98,9 +104,10 @@ class Trainer:
         validation = self._validated_rows() / plan.batch_size
         self._deadline = Deadline((plan.time_limit or math.inf) - self._seconds, validation)
         while not self._is_done():
-            self._run_epoch(len(self._history), report)
+            for logs in self._next_epochs(len(self._history), report):
+                self._history.append(logs)
+                report(EpochDone(len(self._history), logs))
             self._seconds = (now := time.perf_counter()) - started
-            report(EpochDone(len(self._history), self._history[-1]))
             # Nothing could go on from the middle of an epoch, so the last whole one's stays.
             is_whole = self._steps % self._steps_per_epoch == 0
             if is_whole and (self._is_done() or now - saved_at > CHECKPOINT_SECONDS):
@@ -133,7 +140,26 @@ class Trainer:
     def _is_done(self) -> bool:
         return self._model.stop_training or self._is_out_of_time or self._steps >= self._last_step
 
-    def _run_epoch(self, epoch: int, report: Callable[[Event], None]) -> None:
+    def _next_epochs(self, first: int, report: Callable[[Event], None]) -> Iterator[Logs]:
+        if not self._short:
+            yield self._run_epoch(first, report)
+            return
+        for epoch, passes in enumerate(self._short.next(first), first + 1):
+            logs: Logs = {}
+            for part, (rows, total, outputs) in zip(
+                ("training", "validation"), passes, strict=False
+            ):
+                self._require_finite(total, part, epoch)
+                truth = self._job.parts.get(part, self._job.training).truth[rows]
+                logs |= self._logs(part, total / len(rows), truth, outputs)
+            self._steps += self._steps_per_epoch
+            yield logs
+
+    def _logs(self, part: str, loss: float, truth: np.ndarray, outputs: np.ndarray) -> Logs:
+        prefix, scores = "val_" * (part == "validation"), self._metrics(truth, outputs)
+        return {prefix + name: value for name, value in ({"loss": loss} | scores).items()}
+
+    def _run_epoch(self, epoch: int, report: Callable[[Event], None]) -> Logs:
         plan = self._job.fit
         logs = self._train_epoch(epoch, report)
         with self._averaged_weights():
@@ -142,13 +168,12 @@ class Trainer:
             if self._rate_varies:
                 logs["learning_rate"] = float(np.asarray(self._optimizer.learning_rate))
             self._callbacks.end_epoch(epoch, logs)
-        self._history.append(logs)
+        return logs
 
     def _validate(self) -> Logs:
         count = self._validated_rows()
         loss, outputs = self._evaluate("validation", count)
-        scores = self._metrics(self._job.parts["validation"].truth[:count], outputs)
-        return {f"val_{name}": value for name, value in ({"loss": loss} | scores).items()}
+        return self._logs("validation", loss, self._job.parts["validation"].truth[:count], outputs)
 
     def _validated_rows(self) -> int:
         plan, rows = self._job.fit, self._job.parts.get("validation", ())
@@ -175,7 +200,7 @@ class Trainer:
                 if step < self._steps_per_epoch:
                     report(StepsDone(epoch + 1, step, self._steps_per_epoch, total / seen))
         truth = np.concatenate(truths) if truths[1:] else truths[0]
-        return {"loss": total / seen} | self._metrics(truth[:seen], outputs[:seen])
+        return self._logs("training", total / seen, truth[:seen], outputs[:seen])
 
     def _evaluate(self, part: str, count: int) -> tuple[float, np.ndarray]:
         outputs, seen, total = self._score.room_for(count), 0, 0.0

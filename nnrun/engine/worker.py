@@ -44,6 +44,7 @@ def main() -> None:
     # Keras imports each of these that is installed, which would double its start-up.
     try:
         with collector_paused(), hidden("jax", "matplotlib", "pandas", "scipy", "sklearn", "torch"):
+            from nnrun import scratch
             from nnrun.engine.failures import explain_failure
             from nnrun.engine.tasks import Tasks
     except Exception:
@@ -67,6 +68,7 @@ def main() -> None:
         try:
             # Named, so that a mapped array of it lives until the caller has mapped it too.
             result = getattr(tasks, name)(*args, *[report] * has_events)
+            scratch.trim()
             send(replies, ("result", result))
         except Exception as error:
             reply = error if isinstance(error, _OURS) else explain_failure(error)

@@ -40,7 +40,10 @@ def of_class(probabilities: np.ndarray, codes: np.ndarray) -> np.ndarray:
 
 
 def row_log_loss(truth: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-    return -np.log(np.maximum(of_class(probabilities, truth), _PROBABILITY_FLOOR), dtype=np.float64)
+    losses = np.log(
+        np.maximum(of_class(probabilities, truth), _PROBABILITY_FLOOR), dtype=np.float64
+    )
+    return np.negative(losses, out=losses)
 
 
 def f1(truth: np.ndarray, predicted: np.ndarray, classes: int) -> float:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import BaseModel
 
+from nnrun.counting import mid_ranks
 from nnrun.scoring import uncertainty
 from nnrun.scoring.metrics import HIGHER_IS_BETTER, SCORERS
 from nnrun.tables.columns import ColumnType, parse_categories, parse_numbers
@@ -95,8 +96,7 @@ def segments(
 
 def _ranks(errors: np.ndarray) -> np.ndarray:
     """So that one freak row cannot condemn its segment."""
-    _, codes, counts = np.unique(errors, return_inverse=True, return_counts=True)
-    return (np.cumsum(counts) - counts / 2)[codes] / len(errors)
+    return mid_ranks(errors) / len(errors)
 
 
 def _chance(

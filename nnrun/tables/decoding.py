@@ -35,7 +35,7 @@ class TextReader:
             raise self._undecodable(self.source) from None
         if not self.lines_read:
             text = text.removeprefix("\ufeff")
-            if text.count("\0") > len(text) / 100:
+            if "\0" in text and text.count("\0") > len(text) / 100:
                 raise refusal(
                     self.source,
                     "This is binary data, or text in UTF-16. Save the table as CSV, Excel, "

@@ -72,15 +72,16 @@ def infer_type(table: RawTable, name: str, kind: str | None = None) -> ColumnTyp
 
 def _has_plain_fractions(table: RawTable, name: str) -> bool:
     """Such a column is settled by one cast and one cell, which spares a wide table minutes."""
-    if len(table) > _SAMPLE_ROWS or table.options.decimal == ",":
+    if table.options.decimal == "," or (cells := table.first_cells(name)).type != pa.string():
         return False
-    if (cells := table.column(name)).type != pa.string():
-        return False
-    fractions = (cell for cell in cells[: _FEW_VALUES * 3].to_pylist() if cell and "." in cell)
+    fractions = (cell for cell in cells.to_pylist() if cell and "." in cell)
     if not any([*DECIMAL.read(cell)] == ["."] for cell in fractions):
         return False
+    if table.is_bare(name):
+        return True
     cast = partial(cast_numerals, decimal=".")
-    return table.is_bare(name) or cast_plain(cells, cast, table.options) is not None
+    is_short = len(table) <= _SAMPLE_ROWS
+    return is_short and cast_plain(table.column(name), cast, table.options) is not None
 
 
 def _is_boolean(table: RawTable, name: str) -> bool:

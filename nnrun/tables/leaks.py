@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from nnrun.counting import count_dissent, count_distinct, mid_ranks
 from nnrun.errors import Problems
 from nnrun.tables.columns import Categories, ColumnType, parse_column
 from nnrun.tables.parsing import AMOUNTS, MEDIA
@@ -114,7 +115,7 @@ def _is_close(values: np.ndarray, target: np.ndarray) -> bool:
     if (filled := np.isfinite(values)).sum() < _FEWEST_ROWS:
         return False
     values, target = values[filled], target[filled]
-    return _is_linear(values, target) or _is_linear(_ranks(values), _ranks(target), 0.9999)
+    return _is_linear(values, target) or _is_linear(mid_ranks(values), mid_ranks(target), 0.9999)
 
 
 def _rounding(values: np.ndarray) -> float:
@@ -133,6 +134,8 @@ def _is_rounding(errors: np.ndarray, steps: list[float]) -> bool:
 
 def _marks_a_class(is_filled: np.ndarray, target: np.ndarray) -> bool:
     """Such as a reason for leaving, which only those who left have. Or the same for several."""
+    if is_filled.all():
+        return False
     codes = np.unique(target, return_inverse=True)[1]
     is_marked = (np.bincount(codes, is_filled) / np.bincount(codes) > 0.5)[codes]
     if min(is_marked.sum(), (~is_marked).sum()) < 5:
@@ -145,24 +148,16 @@ def _marks_a_class(is_filled: np.ndarray, target: np.ndarray) -> bool:
 
 def _is_recoding(values: np.ndarray, target: np.ndarray) -> bool:
     """Each must tell the other. A measurement with a threshold tells the class, but not back."""
+    if count_distinct(values) - 1 >= len(values) / 4:
+        return False
     first, second = (np.unique(each, return_inverse=True)[1] for each in (values, target))
-    has_repeats = first.max() < len(first) / 4
-    return bool(has_repeats and _tells(first, second) and _tells(second, first))
+    return _tells(first, second) and _tells(second, first)
 
 
 def _tells(given: np.ndarray, asked: np.ndarray) -> bool:
     """Whether knowing one code removes nearly all the errors of guessing the other."""
-    width = asked.max() + 1
-    pairs, counts = np.unique(given * width + asked, return_counts=True)
-    best = np.zeros(given.max() + 1, dtype=np.int64)
-    np.maximum.at(best, pairs // width, counts)
     blind_errors = len(asked) - np.bincount(asked).max()
-    return bool(blind_errors >= 5 and len(asked) - best.sum() <= 0.03 * blind_errors)
-
-
-def _ranks(values: np.ndarray) -> np.ndarray:
-    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (np.cumsum(counts) - counts / 2)[codes]
+    return bool(blind_errors >= 5 and count_dissent(given, asked) <= 0.03 * blind_errors)
 
 
 def _is_linear(values: np.ndarray, target: np.ndarray, share: float = _NEAR_EXACT) -> bool:

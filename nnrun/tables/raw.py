@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FRAME = "data frame"  # as a source
+_FIRST_ROWS = 30
 
 
 @dataclass(frozen=True)
@@ -138,8 +139,15 @@ class RawTable:
             message = f'The column "{name}" holds over 2 GB. Use fewer rows, or remove it.'
             raise refusal(self.source, message) from error
 
+    def first_cells(self, name: str) -> pa.Array:
+        return self._first_rows.column(name)
+
+    @cached_property
+    def _first_rows(self) -> RawTable:
+        return self.head(_FIRST_ROWS)
+
     def bare_numbers(self, name: str) -> np.ndarray | None:
-        """A short column that has only digits, points, signs and empty cells, as floats."""
+        """A column of only digits, points, signs and empty cells, if it is kept as floats."""
         if (values := self.store.bare_numbers(self._spelt(name))) is None:
             return None
         return values.copy() if self.picks is None else values[self.picks]

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 import pyarrow.compute as pc
 
+from nnrun.counting import count_distinct
 from nnrun.errors import InputError, Problems
 from nnrun.tables.columns import ColumnType, infer_type, parse_categories, parse_numbers
 from nnrun.tables.gaps import is_gap
@@ -167,10 +168,10 @@ def _judge(
     words, is_named_id = name_words(name), _is_named_id(table, name)
     column_type = candidate_type(table, name)
     values = column_values(sample, name, column_type)
-    if _count_distinct(values) < 2:
+    if (distinct := count_distinct(values)) < 2:
         values = column_values(sample := table, name, column_type)  # a sample misses rare values
-    filled = ~np.isnan(values)
-    count, distinct = int(filled.sum()), _count_distinct(values)
+        distinct = count_distinct(values)
+    count = len(values) - int(np.count_nonzero(np.isnan(values)))
     if count == 0:
         return Omission("empty", "no values")
     # One value among gaps is a tick box if it is a category; as a number it would be filled in.
@@ -227,10 +228,6 @@ def _counts_rows(values: np.ndarray, rows: np.ndarray, words: list[str]) -> bool
         return True
     # Measurements this crowded would repeat. The slack is for rows that were taken out.
     return bool(len(values) >= 50 and np.ptp(values) < 1.5 * rows.max())
-
-
-def _count_distinct(values: np.ndarray) -> int:
-    return len(np.unique(values[~np.isnan(values)]))
 
 
 def _is_whole(values: np.ndarray) -> bool:

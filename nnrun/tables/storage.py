@@ -1,6 +1,6 @@
 """Holds the cells of a table in a few large blocks, which are mapped files if it is long."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence, Sized
 from contextlib import suppress
 
 import numpy as np
@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from nnrun import scratch
 
-_MOST_ROWS_KEPT, _MOST_NUMBERS_KEPT = 20_000, 40_000_000
+_MOST_NUMBERS_KEPT, _ROWS_COPIED_FREELY = 40_000_000, 20_000
+_CELLS_BETWEEN_RELEASES = 100_000
 
 
 def stored(parts: Iterable[pa.Table]) -> pa.Table:
@@ -34,6 +35,7 @@ class Store:
         self._cells, self.names = cells, cells.column_names
         self.positions = {name: position for position, name in enumerate(self.names)}
         self._numbers: dict[str, np.ndarray | None] = {}
+        self._cells_touched = 0
 
     def table(self, names: list[str], picks: np.ndarray | None) -> pa.Table:
         cells = self._cells.select([self.positions[name] for name in names])
@@ -48,15 +50,17 @@ class Store:
         for block in blocks.chunks if picks is None else ():
             _expect(block)
         column = blocks.combine_chunks() if picks is None else _taken(blocks, picks)
-        scratch.release()
-        pa.default_memory_pool().release_unused()
+        self._cells_touched += len(blocks)
+        if self._cells_touched > _CELLS_BETWEEN_RELEASES:
+            self._cells_touched = 0
+            scratch.release()
+            pa.default_memory_pool().release_unused()
         return column
 
     def bare_numbers(self, name: str) -> np.ndarray | None:
         """Read once and kept, where the table is small enough for that."""
         if name not in self._numbers:
-            is_kept = len(self._cells) <= _MOST_ROWS_KEPT
-            is_kept &= len(self._cells) * len(self.names) <= _MOST_NUMBERS_KEPT
+            is_kept = len(self._cells) * len(self.names) <= _MOST_NUMBERS_KEPT
             self._numbers[name] = _bare(self.column(name, None)) if is_kept else None
         return self._numbers[name]
 
@@ -65,24 +69,32 @@ def _bare(column: pa.Array) -> np.ndarray | None:
     if column.type != pa.string() or not (text := column.buffers()[2]):
         return None
     with suppress(pa.ArrowInvalid):
-        if not text.to_pybytes().translate(None, b"0123456789.-+eE"):
+        if not any(
+            each.to_pybytes().translate(None, b"0123456789.-+eE") for each in (text[:256], text)
+        ):
             return column.cast(pa.float64()).to_numpy(zero_copy_only=False)
     return None
 
 
 def _taken(blocks: pa.ChunkedArray, picks: np.ndarray) -> pa.Array:
     """Arrow's own `take` would first copy all the blocks into one."""
-    if len(blocks) <= _MOST_ROWS_KEPT or not len(picks):
+    if len(blocks) <= _ROWS_COPIED_FREELY or not len(picks):
         return blocks.take(picks).combine_chunks()
     if (picks[1:] < picks[:-1]).any():
         distinct, places = np.unique(picks, return_inverse=True)
         return _taken(blocks, distinct).take(places)
-    starts = np.cumsum([0, *map(len, blocks.chunks)])
-    shares = np.split(picks, np.searchsorted(picks, starts[1:-1]))
-    parts = [part for part in zip(blocks.chunks, shares, starts, strict=False) if len(part[1])]
-    for block, _, _ in parts:
+    shares = zip(blocks.chunks, by_part(blocks.chunks, picks), strict=True)
+    parts = [(block, own) for block, own in shares if len(own)]
+    for block, _ in parts:
         _expect(block)
-    return pa.concat_arrays([block.take(share - start) for block, share, start in parts])
+    return pa.concat_arrays([block.take(own) for block, own in parts])
+
+
+def by_part(parts: Sequence[Sized], rows: np.ndarray) -> list[np.ndarray]:
+    """Ascending positions in the parts one after another, as positions in each."""
+    starts = np.cumsum([0, *map(len, parts[:-1])])
+    shares = np.split(rows, np.searchsorted(rows, starts[1:]))
+    return [share - start if start else share for share, start in zip(shares, starts, strict=True)]
 
 
 def _expect(block: pa.Array) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from nnrun import scratch
 from nnrun.config.loading import dump_config
 from nnrun.config.schema import Config
 from nnrun.data.examples import Dataset
@@ -101,6 +102,7 @@ def finish(
     """Take a held run from its checkpoint, or from its start, to complete."""
     try:
         observer.started(run)
+        scratch.trim()
         reporter = Reporter(experiment.prepared) if options.report else None
         fitted = _fit(run, experiment, engine, observer)
         _pin_the_end(run, experiment.prepared.config, fitted)

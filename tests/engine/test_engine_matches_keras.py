@@ -8,7 +8,17 @@ import keras
 import numpy as np
 import pytest
 
-from nnrun.engine import deadline, kernels, loop, own_code, tasks, trainer, transfer
+from nnrun.engine import (
+    deadline,
+    kernels,
+    loop,
+    own_code,
+    short_epochs,
+    sizing,
+    tasks,
+    trainer,
+    transfer,
+)
 from nnrun.engine.checkpoint import Checkpoint
 from nnrun.engine.jobs import (
     EpochDone,
@@ -292,8 +302,52 @@ def test_the_product_for_large_layers_changes_nothing(case, tmp_path, monkeypatc
     require_same_as_keras(case, tmp_path)
 
 
-def require_same_as_keras(case, tmp_path):
-    job = make_job(**CASES[case])
+@pytest.mark.parametrize("case", ["adam", "lstms in both directions", "two inputs"])
+def test_a_batch_in_halves_ends_where_keras_does(case, tmp_path, halving):
+    settings = {"threads": 2, "batch_size": 13}  # odd, and the last batch has one row
+    job = make_job(**CASES[case] | settings)
+    assert size_up(job, build(job).describe()).is_halved
+    require_same_as_keras(case, tmp_path, **settings)
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        spec("BatchNormalization"),
+        REGULARISED,
+        spec("Dropout", rate=0.5, noise_shape=[1, 4]),
+        spec("mine.py:Gate", units=5),
+    ],
+)
+def test_a_layer_that_may_tie_rows_together_gets_whole_batches(layer, halving):
+    job = make_job([layer, SOFTMAX], threads=2)
+    assert not size_up(job, build(job).describe()).is_halved
+
+
+@pytest.fixture
+def halving(monkeypatch):
+    monkeypatch.setattr(sizing, "_MULTIPLICATIONS_FOR_HALVES", 0)
+    monkeypatch.setattr(sizing, "_USES_OF_A_WEIGHT_FOR_HALVES", 0)
+
+
+@pytest.mark.parametrize("case", ["dropout with nesterov", "batch norm with adamw", "two inputs"])
+@pytest.mark.parametrize("parts", [("train", "validation"), ("train",)])
+def test_several_epochs_in_a_call_change_no_number(case, parts, tmp_path, monkeypatch):
+    job = make_job(**CASES[case] | {"epochs": 12, "weighted": True})
+    job = replace(job, parts={name: job.parts[name] for name in parts})
+    singly = fit_with_nnrun(job, build(job), tmp_path)
+    (tmp_path / "checkpoint.npz").unlink()
+
+    monkeypatch.setattr(short_epochs, "_FEWEST_EPOCHS", 1)
+    monkeypatch.setattr(Trainer, "_run_epoch", None)
+    fit_with_nnrun(replace(job, fit=replace(job.fit, epochs=5)), build(job), tmp_path)
+    together = fit_with_nnrun(job, build(job), tmp_path)
+    assert together.history == singly.history
+    np.testing.assert_array_equal(together.outputs["train"], singly.outputs["train"])
+
+
+def require_same_as_keras(case, tmp_path, **settings):
+    job = make_job(**CASES[case] | settings)
     model = (network := build(job)).training
     initial = model.get_weights()
     fitted = fit_with_nnrun(job, network, tmp_path)
@@ -365,10 +419,10 @@ def test_a_checkpoint_follows_each_few_seconds_and_a_resume_goes_on_from_it(tmp_
     monkeypatch.setattr(trainer, "time", SimpleNamespace(perf_counter=lambda: clock.now))
     with pytest.raises(KeyboardInterrupt):
         fit_with_nnrun(job, build(job), tmp_path, two_seconds_an_epoch)
-    assert saved == [0, 0, 0, 0, 4, 4, 4, 7, 7]
+    assert saved == [0, 0, 0, 3, 3, 3, 6, 6, 6]
     resumed = fit_with_nnrun(job, build(job), tmp_path, (events := []).append)
     assert resumed.history == unbroken.history
-    assert [e.epoch for e in events if isinstance(e, EpochDone) and e.is_replayed] == [*range(1, 8)]
+    assert [e.epoch for e in events if isinstance(e, EpochDone) and e.is_replayed] == [*range(1, 7)]
 
 
 def test_each_epoch_and_seed_has_its_own_order():
