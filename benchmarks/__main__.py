@@ -10,6 +10,7 @@ from benchmarks.measure import Bench
 SUITES = (
     "training",
     "prediction",
+    "interfaces",
     "sweeps",
     "tables",
     "beyond_memory",

@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.csv
 
 from benchmarks.measure import ROOT, Bench
-from nnrun.config.loading import load_config, settings_of
+from nnrun.config.dumping import settings_of
+from nnrun.config.loading import load_config
 
 Settings = dict[str, Any]
 

@@ -1,11 +1,7 @@
 """`nnrun predict`, the Python API, `export` and the server."""
 
 import json
-import subprocess
 import sys
-import time
-from concurrent.futures import ThreadPoolExecutor
-from http.client import HTTPConnection
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +9,9 @@ import pandas as pd
 
 from benchmarks.cases import ADVERTISING, advertising
 from benchmarks.measure import NNRUN, Bench, against, heading, peer, row
+from benchmarks.serving import serving, waits
 
 _ROW = {"TV": 230.1, "radio": 37.8, "newspaper": 69.2}
-_LOAD_SECONDS = 3
 
 
 def _write_rows(path: Path, rows: int) -> Path:
@@ -72,28 +68,7 @@ def _serve(bench: Bench, trained: str) -> None:
     heading(
         "Server, with its clients on the same cores", "Rows", "Clients", "Requests/s", "p99, ms"
     )
-    command = [*NNRUN, "serve", trained, "--port", "0"]
-    with subprocess.Popen(command, cwd=bench.folder, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            assert server.stderr
-            port = int(server.stderr.readline().rpartition(":")[2])
-            for rows, clients in ((1, 1), (1, 8), (1000, 2)):
-                body = json.dumps([_ROW] * rows).encode()
-                with ThreadPoolExecutor(clients) as pool:
-                    waits = np.concatenate([*pool.map(_ask, [port] * clients, [body] * clients)])
-                rate, p99 = len(waits) / _LOAD_SECONDS, np.quantile(waits, 0.99) * 1000
-                row(rows, clients, f"{rate:,.0f}", f"{p99:.1f}")
-        finally:
-            server.terminate()
-
-
-def _ask(port: int, body: bytes) -> list[float]:
-    connection, waits = HTTPConnection("127.0.0.1", port), []
-    end = time.perf_counter() + _LOAD_SECONDS
-    while (started := time.perf_counter()) < end:
-        connection.request("POST", "/predict", body)
-        response = connection.getresponse()
-        assert response.status == 200 and response.read()
-        waits.append(time.perf_counter() - started)
-    connection.close()
-    return waits
+    with serving(bench, trained) as port:
+        for rows, clients in ((1, 1), (1, 8), (1000, 2)):
+            rate, milliseconds = waits(port, json.dumps([_ROW] * rows), clients)
+            row(rows, clients, f"{rate:,.0f}", f"{np.quantile(milliseconds, 0.99):.1f}")

@@ -24,6 +24,7 @@ def _measure(bench: Bench, case: str) -> dict[str, list[Timed]]:
         settings["dataset"]["path"] = fashion_folder()
     path = bench.write(f"{case}.json", settings)
     commands = {"nnrun": [*NNRUN, "train", path, "--json"], "plain": [*peer("keras_train"), path]}
+    commands["alone"] = [*commands["nnrun"], "--no-report"]
     if case in MAIN:
         commands["tuned"] = [*commands["plain"], "tuned"]
     for threads in {1, available_cores()}:
@@ -31,14 +32,17 @@ def _measure(bench: Bench, case: str) -> dict[str, list[Timed]]:
     runs: dict[str, list[Timed]] = {name: [] for name in commands}
     for _ in range(bench.repeats):  # in turns, so that a slow spell of the machine hits all
         for name, command in commands.items():
-            runs[name].append(bench.time(*command))
+            # Keras is so slow that its noise matters little, and repeats of it take an hour.
+            if not (runs[name] and name in ("plain", "tuned")):
+                runs[name].append(bench.time(*command))
     return runs
 
 
 def run(bench: Bench) -> None:
     heading(
         "Training, beside the plain Keras script and PyTorch",
-        *("Case", "Fit, s", "Script's", "Ratio", "Tuned Keras's", "PyTorch's", "Ratio"),
+        *("Case", "Fit, s", "Script's", "Ratio", "Tuned Keras's"),
+        *("With no report", "PyTorch's", "Ratio"),
         *("Whole, s", "Script's", "Ratio", "MB", "Script's"),
     )
     for case in CASES:
@@ -48,11 +52,12 @@ def run(bench: Bench) -> None:
         ours, plain = middle(runs["nnrun"]), middle(runs["plain"])
         fit, plain_fit = _fit_seconds(runs["nnrun"]), _fit_seconds(runs["plain"])
         torch = min(_fit_seconds(runs[name]) for name in runs if name.startswith("torch"))
+        alone = _fit_seconds(runs["alone"])  # with no baselines fitted beside it, as in PyTorch
         fit_target, whole_target = TARGETS.get(case, (1, 1))
         row(
             *(case, f"{fit:.2f}", f"{plain_fit:.1f}", against(plain_fit / fit, fit_target)),
             f"{_fit_seconds(runs['tuned']):.1f}" if case in MAIN else "",
-            *(f"{torch:.2f}", against(torch / fit, TORCH_TARGETS.get(case, 1))),
+            *(f"{alone:.2f}", f"{torch:.2f}", against(torch / alone, TORCH_TARGETS.get(case, 1))),
             *(f"{ours.seconds:.1f}", f"{plain.seconds:.1f}"),
             against(plain.seconds / ours.seconds, whole_target),
             *(f"{ours.megabytes:.0f}", f"{plain.megabytes:.0f}"),

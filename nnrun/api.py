@@ -27,6 +27,7 @@ from nnrun.errors import refusal
 from nnrun.inference import predict as predicting
 from nnrun.inference import sources
 from nnrun.inference.evaluation import Evaluation, answer, evaluate
+from nnrun.inference.given_rows import as_uploads, given_examples, photo_examples
 from nnrun.inference.networks import open_predictor
 from nnrun.inference.options import Adviser, Options
 from nnrun.inference.predictor import Predictor
@@ -142,6 +143,7 @@ class Run:
         else:
             with self._reading(rows, keeps_all=bool(by)) as batches:
                 answers = answer(predictor, batches, by)
+            _warn(answers.notes(predictor.preprocessor.head))
         return evaluate(predictor.preprocessor, answers, by, options.costs)
 
     @cached_property
@@ -163,10 +165,7 @@ class Run:
         notes: list[str] = []
         with sources.diagnosing_input(preprocessor, paths, preprocessor.reading):
             yield sources.stream_examples(preprocessor, paths, note=notes.append)
-        for note in notes:
-            warnings.warn(
-                note, skip_file_prefixes=(str(Path(__file__).parent), contextlib.__file__)
-            )
+        _warn(notes)
 
     def _examples(self, rows: Any, keeps_all: bool) -> Examples:
         import pandas as pd
@@ -176,8 +175,8 @@ class Run:
             raise refusal("rows", "There are no rows. Give at least one.")
         if isinstance(rows, pd.DataFrame) and not preprocessor.arrays:
             return Examples(from_frame(rows, preprocessor.reading), photos=photos)
-        if preprocessor.photo_column and (pictures := sources.as_uploads(rows)):
-            return sources.photo_examples(preprocessor, [*map(str, pictures)], pictures)
+        if preprocessor.photo_column and (pictures := as_uploads(rows)):
+            return photo_examples(preprocessor, [*map(str, pictures)], pictures)
         is_cells = (
             isinstance(rows, pd.Series)
             and len(preprocessor.required) == 1
@@ -185,7 +184,7 @@ class Run:
             and not {*preprocessor.media} & {*rows.index}
         )
         is_one_row = isinstance(rows, Mapping | pd.Series) and not (preprocessor.arrays or is_cells)
-        return sources.given_examples(
+        return given_examples(
             preprocessor, [dict(rows)] if is_one_row else rows, "rows", photos, keeps_all
         )
 
@@ -205,7 +204,8 @@ def train(
     `{"fit.epochs": 20}`. The run folder goes under `out`. Without `allow_code`, a config that
     names a Python file is refused. `mlflow` is a tracking URI to log to.
     """
-    from nnrun.config.loading import load_config, settings_at
+    from nnrun.config.dumping import settings_at
+    from nnrun.config.loading import load_config
     from nnrun.tracking import Tracker
     from nnrun.training import train as training
 
@@ -247,3 +247,8 @@ def load(
     `allow_code` is needed only for a network with layers of its own that has no ONNX copy.
     """
     return Run(find_run(Path(run), Path(out)), allow_code)
+
+
+def _warn(notes: Iterable[str]) -> None:
+    for note in notes:
+        warnings.warn(note, skip_file_prefixes=(str(Path(__file__).parent), contextlib.__file__))

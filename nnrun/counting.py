@@ -22,3 +22,7 @@ def mid_ranks(values: np.ndarray) -> np.ndarray:
     """From 0 to their number. Equal values share the middle of their places."""
     _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
     return (np.cumsum(counts) - counts / 2)[codes]
+
+
+def is_whole(values: np.ndarray) -> bool:
+    return bool(np.all(np.isfinite(values) & (values == np.trunc(values))))

@@ -98,11 +98,21 @@ class Problems(list[Problem]):
             raise InputError(*dict.fromkeys(self))
 
 
+def missing_extra(place: str, extra: str, packages: str) -> InputError:
+    return refusal(
+        place,
+        f'This needs the `{extra}` extra. In nnrun\'s checkout, run: pip install ".[{extra}]"\n'
+        f"Elsewhere: pip install {packages}",
+    )
+
+
+def nearest(word: str, choices: Iterable[str]) -> str | None:
+    by_folded = {choice.casefold(): choice for choice in choices}
+    return next(map(by_folded.get, difflib.get_close_matches(word.casefold(), by_folded, 1)), None)
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest choice, or lists some where none is near."""
-    by_folded = {choice.casefold(): choice for choice in choices}
-    if nearest := difflib.get_close_matches(word.casefold(), by_folded, n=1):
-        return f'Did you mean "{by_folded[nearest[0]]}"?'
-    names = list(by_folded.values())
-    more = f" and {len(names) - 12} more" if len(names) > 12 else ""
-    return f"Choose from: {', '.join(names[:12])}{more}." if names else ""
+    if near := nearest(word, names := [*dict.fromkeys(choices)]):
+        return f'Did you mean "{near}"?'
+    return f"Choose from: {listed(names, 12)}." if names else ""

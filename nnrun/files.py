@@ -9,6 +9,9 @@ from pathlib import Path
 
 from nnrun.errors import RunError
 
+# How the names begin of what systems and archivers leave among a user's files.
+HIDDEN = (".", "__MACOSX", "@eaDir")
+
 
 def cache_folder() -> Path:
     from platformdirs import user_cache_path

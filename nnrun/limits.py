@@ -49,8 +49,7 @@ def _cgroup(controller: str, *files: str) -> Iterator[list[int]]:
 
 def available_cores() -> int:
     """The cores that this process may use, under a CPU mask or a container's quota."""
-    has_affinity = hasattr(os, "sched_getaffinity")
-    cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+    cores = os.process_cpu_count() or 1
     quotas = [*_cgroup("", "cpu.max"), *_cgroup("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")]
     return min([cores, *(math.ceil(quota / period) for quota, period in quotas if quota > 0)])
 

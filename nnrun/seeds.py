@@ -25,3 +25,8 @@ def sample_positions(rows: int, most: int, seed: int = 0) -> np.ndarray:
 def even_positions(rows: int, count: int) -> np.ndarray:
     """The middles of `count` equal stretches."""
     return ((np.arange(count) + 0.5) * rows / count).astype(int)
+
+
+def sorted_sample(count: int, size: int) -> np.ndarray:
+    """Sorted positions of a fixed random sample. Even steps could fall in with a cycle."""
+    return np.sort(np.random.default_rng(0).choice(count, min(size, count), replace=False))

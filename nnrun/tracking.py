@@ -12,10 +12,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from nnrun.errors import refusal
+from nnrun.errors import missing_extra
 from nnrun.runs import folder, studies
 from nnrun.runs.folder import RunFolder
-from nnrun.runs.studies import StudyFolder, setting_text
+from nnrun.runs.studies import StudyFolder
+from nnrun.settings import setting_text
 
 # By its own defaults, MLflow would wait minutes for a server that is down, and report its use.
 _SETTINGS = {
@@ -34,11 +35,7 @@ _one_at_a_time = threading.Lock()
 class Tracker:
     def __init__(self, uri: str, say: Callable[[str], None]) -> None:
         if not find_spec("mlflow"):
-            raise refusal(
-                "--mlflow",
-                "This needs the `mlflow` extra. In nnrun's checkout, run: pip install "
-                '".[mlflow]"\nElsewhere: pip install mlflow-skinny',
-            )
+            raise missing_extra("--mlflow", "mlflow", "mlflow-skinny")
         self._uri, self._say, self._is_down = uri, say, False
         self._client: Any = None
 

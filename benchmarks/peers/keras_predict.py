@@ -8,7 +8,7 @@ import keras
 import pandas as pd
 
 run, source, output, batch = sys.argv[1:]
-features = json.loads(Path(run, "preprocess.json").read_text())["inputs"]["features"]
+features = json.loads(Path(run, "preprocess.json").read_text())["encoders"][0]["features"]
 scalings = pd.DataFrame({feature["name"]: feature["parts"]["value"] for feature in features}).T
 frame = pd.read_csv(source)[scalings.index]
 inputs = ((frame - scalings.center) / scalings.spread).to_numpy("float32")

@@ -18,7 +18,7 @@ from nnrun.cli.session import BAD_INPUT, FAILED, INTERRUPTED, Session
 from nnrun.engine.client import Engine
 from nnrun.errors import suggest
 from nnrun.studies.pool import Pool
-from nnrun.wording import counted
+from nnrun.wording import counted, listed
 
 _NEVER_BATCHED = {"batch": "Put its lines here instead.", "serve": "It would never end."}
 _SHELL_OPERATORS = {"|", "||", "&", "&&", ";", "<", ">", ">>", "2>", "2>&1"}
@@ -167,10 +167,8 @@ class Batch:
     def _tally(self, count: int) -> str:
         if not self._failures:
             return f"Ran {counted(count, 'line')}."
-        numbers = sorted(self._failures)
-        listed = ", ".join(map(str, numbers[:_NUMBERS_SHOWN]))
-        more = " and more" if numbers[_NUMBERS_SHOWN:] else ""
-        return f"{len(numbers):,} of {counted(count, 'line')} failed: line {listed}{more}."
+        numbers = listed(sorted(self._failures), _NUMBERS_SHOWN)
+        return f"{len(self._failures):,} of {counted(count, 'line')} failed: line {numbers}."
 
 
 def split_words(text: str) -> list[str]:

@@ -39,7 +39,8 @@ def crossval(
     count = _parse_folds(folds)
     with open_executor(session.engine, session.say, jobs, scheduler, session.cores) as executor:
         from nnrun.config.draft import parse_assignments
-        from nnrun.config.loading import load_config, settings_at
+        from nnrun.config.dumping import settings_at
+        from nnrun.config.loading import load_config
 
         overrides = parse_assignments(assignments or [])
         checked = load_config(config, overrides, allow_code)

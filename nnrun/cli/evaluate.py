@@ -13,8 +13,9 @@ from nnrun.cli.options import (
     ThresholdOption,
 )
 from nnrun.cli.session import Session
+from nnrun.errors import refusal
 from nnrun.runs import OUTPUTS
-from nnrun.wording import counted, listed
+from nnrun.wording import counted
 
 if TYPE_CHECKING:
     from nnrun.inference.evaluation import Answers
@@ -48,6 +49,8 @@ def evaluate(
     from nnrun.runs.finding import find_run
 
     session: Session = ctx.obj
+    if assignments and not data:
+        raise refusal("--set", "This says how INPUT is read, and there is none. Give one.")
     found = find_run(run, out)
     found.require_complete()
     result: dict[str, Any] = found.summary()
@@ -92,22 +95,23 @@ def _answers_for(
     by: list[str],
 ) -> Answers:
     from nnrun.cli.inputs import reading_options, streaming
+    from nnrun.config.draft import read_draft
     from nnrun.data.examples import fingerprint
     from nnrun.inference.evaluation import answer
+    from nnrun.runs.folder import CONFIG
 
     preprocessor = predictor.preprocessor
     reading = reading_options(preprocessor, assignments)
     with streaming(session, preprocessor, [data], reading) as batches:
         answers = answer(predictor, batches, by)
     session.say(f"Scored {counted(len(answers.truth), 'row')} of {data}.")
-    if answers.without_target:
-        session.say(f"Left out {counted(answers.without_target, 'row')} without a target.")
-    if strangers := int(preprocessor.head.is_foreign(answers.truth).sum()):
-        rows = counted(strangers, "row")
-        session.say(f"Counted as wrong: {rows} of a class that the model does not know.")
-    if answers.unscored:
-        session.say(f"Not scored, as the model does not know them: {listed(answers.unscored)}.")
-    is_same = data.is_file() and fingerprint(data) == run.record.fingerprint
+    for note in answers.notes(preprocessor.head):
+        session.say(note)
+    trained_on = read_draft(run.path / CONFIG).data["dataset"].get("path", "")
+    is_same = data.is_file() and (
+        data.resolve() == (run.path / trained_on).resolve()
+        or fingerprint(data) == run.record.fingerprint
+    )
     if is_same and not preprocessor.window:  # which scores later steps alone
         session.say("This is the file that the model was trained on, so the scores flatter it.")
     return answers

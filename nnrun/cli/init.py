@@ -41,7 +41,8 @@ def init(
 ) -> None:
     """Write a config for your data, or copy an example."""
     from nnrun.config.draft import parse_assignments
-    from nnrun.training.init import example_names, write_draft, write_example
+    from nnrun.training.examples import example_names, write_example
+    from nnrun.training.init import write_draft
 
     session: Session = ctx.obj
     if example and not (data or target or assignments or horizon):

@@ -68,11 +68,11 @@ def predict(
     """Predict with a trained run. In a terminal, give no INPUT to type the values."""
     from nnrun.cli.inputs import opened, parse_row, reading_options, streaming
     from nnrun.data.photos import Photos
+    from nnrun.inference.given_rows import record_examples
     from nnrun.inference.networks import open_predictor
     from nnrun.inference.options import Adviser, Options
     from nnrun.inference.overwriting import protect
     from nnrun.inference.predict import check_output
-    from nnrun.inference.sources import record_examples
     from nnrun.runs.finding import find_run
 
     session: Session = ctx.obj
@@ -140,8 +140,9 @@ def _write(
 
 def _ask(session: Session, predictor: Predictor, reading: ReadOptions) -> None:
     from nnrun.data.photos import Photos
+    from nnrun.inference.given_rows import record_examples
     from nnrun.inference.predict import dumps
-    from nnrun.inference.sources import record_examples, stream_examples
+    from nnrun.inference.sources import stream_examples
 
     preprocessor = predictor.preprocessor
     names = [*preprocessor.required]

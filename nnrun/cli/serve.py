@@ -14,7 +14,7 @@ from nnrun.cli.options import (
     ThresholdOption,
 )
 from nnrun.cli.session import Session
-from nnrun.errors import refusal
+from nnrun.errors import missing_extra
 from nnrun.runs import OUTPUTS
 
 
@@ -40,11 +40,7 @@ def serve(
 ) -> None:
     """Serve a trained run over HTTP, at POST /predict and POST /evaluate."""
     if not all(map(find_spec, ("fastapi", "uvicorn", "python_multipart"))):
-        raise refusal(
-            "nnrun serve",
-            'This needs the `serve` extra. In nnrun\'s checkout, run: pip install ".[serve]"\n'
-            "Elsewhere: pip install fastapi uvicorn python-multipart",
-        )
+        raise missing_extra("nnrun serve", "serve", "fastapi uvicorn python-multipart")
     from nnrun.inference.networks import open_predictor
     from nnrun.inference.options import Adviser, Options
     from nnrun.runs.finding import find_run

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from nnrun.cli import views
-from nnrun.runs.studies import Spread, StudyRecord, setting_text
+from nnrun.runs.studies import Spread, StudyRecord
+from nnrun.settings import setting_text
 from nnrun.wording import number
 
 if TYPE_CHECKING:

@@ -32,7 +32,8 @@ def train(
 ) -> None:
     """Train a model, score it on held-out rows, and save the run."""
     from nnrun.config.draft import parse_assignments, read_draft
-    from nnrun.config.loading import settings_at, validate
+    from nnrun.config.dumping import settings_at
+    from nnrun.config.loading import validate
     from nnrun.config.sweep import load_sweep
 
     session: Session = ctx.obj

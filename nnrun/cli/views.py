@@ -47,8 +47,7 @@ def data_lines(data: DataSummary) -> list[str]:
     ]
     for reason in dict.fromkeys(data.left_out.values()):
         names = [name for name, why in data.left_out.items() if why == reason]
-        shown = ", ".join(names[:10]) + (f" and {len(names) - 10} more" if names[10:] else "")
-        lines.append(f"Left out: {shown} ({reason})")
+        lines.append(f"Left out: {listed(names, 10)} ({reason})")
     return lines + data.notes
 
 

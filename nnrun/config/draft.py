@@ -73,17 +73,17 @@ def parse_value(text: str, place: str) -> Any:
     return None if text in NULLS else text
 
 
-def parse_assignments(assignments: Iterable[str], label: str = "--set") -> dict[str, Any]:
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     """`KEY=VALUE` words as overrides, in the order in which they apply."""
     overrides: dict[str, Any] = {}
     problems = Problems()
     for assignment in assignments:
         name, equals, text = assignment.partition("=")
         if not equals:
-            problems.add(f"{label} {assignment}", "Write KEY=VALUE, such as fit.epochs=20.")
+            problems.add(f"--set {assignment}", "Write KEY=VALUE, such as fit.epochs=20.")
         with problems.gathering():
             overrides.pop(name.strip(), None)
-            overrides[name.strip()] = parse_value(text, f"{label} {name}")
+            overrides[name.strip()] = parse_value(text, f"--set {name}")
     problems.raise_any()
     return overrides
 

@@ -1,5 +1,6 @@
 """The kinds of value and of section that a config is made of."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -44,3 +45,8 @@ class Section(BaseModel):
         use_attribute_docstrings=True,
         defer_build=True,
     )
+
+
+def is_hub_name(name: str) -> bool:
+    """A config's folders have been made absolute."""
+    return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name))

@@ -1,29 +1,26 @@
-"""From a file and overrides to a validated config, and back to YAML."""
+"""From a file and overrides to a validated config."""
 
 import copy
 import os
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-import yaml
 from pydantic import ValidationError
 
 from nnrun.config.code import CodeFiles
 from nnrun.config.datasets import Reading, Table
 from nnrun.config.draft import Draft, read_draft
 from nnrun.config.explain import explain
+from nnrun.config.fields import is_hub_name
 from nnrun.config.graph import wiring_problems
 from nnrun.config.keras_specs import SpecChecker
-from nnrun.config.schema import START, Config
+from nnrun.config.schema import ENCODER_KEYS, PATHS, Config
 from nnrun.config.yaml_text import Key
 from nnrun.errors import Problems, refusal, suggest
 
-_PATHS = (("dataset", "path"), ("dataset", "test_path"), ("model", "weights"))
-ENCODER_KEYS = ("text_encoder", "image_encoder")
 _SECTIONS = ("split", "preprocess", "fit")
 
 
@@ -65,7 +62,7 @@ def _attempt(draft: Draft) -> tuple[Config | None, Problems, list[Key]]:
             data.pop(section, None)
     if isinstance(dataset := data.get("dataset"), dict):
         dataset.setdefault("type", "table")
-    for section, key in _PATHS:
+    for section, key in PATHS:
         if isinstance(data.get(section), dict) and isinstance(data[section].get(key), str | Path):
             folder = draft.origins.of((section, key)).folder
             data[section][key] = _tidy(folder / Path(data[section][key]).expanduser())
@@ -86,8 +83,8 @@ def _attempt(draft: Draft) -> tuple[Config | None, Problems, list[Key]]:
         return None, problems, bad_keys
     config._origins, config._files = draft.origins, checker.code.found
     config._allows_code = draft.allows_code
-    if config.model and config.model.layers and not any(key[0] == "model" for key in bad_keys):
-        for bad_key, message in wiring_problems(config.model.layers, _possible_inputs(config)):
+    if config.layers and not any(key[0] == "model" for key in bad_keys):
+        for bad_key, message in wiring_problems(config.layers, _possible_inputs(config)):
             problems.add(draft.origins.place(bad_key), message)
             bad_keys.append(bad_key)
     for bad_key, message in _forecast_problems(config) if config.forecast else ():
@@ -108,6 +105,7 @@ def _forecast_problems(config: Config) -> Iterator[tuple[Key, str]]:
         ("split", "group"): split.group and "Name that column in `forecast.series`.",
         ("split", "time"): split.time not in (None, False, config.forecast.time[0])
         and "It is split by its own `time`.",
+        ("split", "hold_out"): split.hold_out == "first" and "It is tested on its latest steps.",
         ("preprocess", "transform_target"): config.preprocess.transform_target
         and "Each window is scaled by its own level.",
         ("fit", "sample_weight"): config.fit.sample_weight and "Each series counts alike.",
@@ -119,20 +117,15 @@ def _forecast_problems(config: Config) -> Iterator[tuple[Key, str]]:
 
 def _encoder(name: str, folder: Path) -> str | None:
     """A hub name as it is, and a folder as an absolute path."""
+    if name.lower() in ("", "none", "false"):
+        return None
     path = folder / Path(name).expanduser()
-    is_hub_name = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name) and not path.is_dir()
-    return (
-        None
-        if name.lower() in ("", "none", "false")
-        else name
-        if is_hub_name
-        else str(path.resolve())
-    )
+    return name if is_hub_name(name) and not path.is_dir() else str(path.resolve())
 
 
 def _possible_inputs(config: Config) -> list[str]:
     """Only its data can tell whether a name that is no likely typo is a column of a table."""
-    layers = (config.model and config.model.layers) or []
+    layers = config.layers
     names = [layer.get("name") or "" for layer in layers]
     columns = [
         name
@@ -152,26 +145,6 @@ def _tidy(path: Path) -> Path:
     return short if short.resolve() == path.resolve() else path
 
 
-def settings_of(config: Config) -> dict[str, Any]:
-    """The config as plain data, without the settings that are unset."""
-    return config.model_dump(mode="json", exclude_none=True)
-
-
-def settings_at(config: Config, keys: Iterable[str]) -> dict[str, Any]:
-    """The validated values of dotted keys, so that `--set fit.epochs=3` reports the number 3."""
-    settings, found = config.model_dump(mode="json"), {}
-    for key in keys:
-        value: Any = settings
-        try:
-            for part in key.replace("optimizer.learning_rate", "learning_rate").split("."):
-                value = value[int(part) if isinstance(value, list) else part]
-        except LookupError, TypeError, ValueError:  # a later override replaced its parent
-            continue
-        is_bare_name = isinstance(value, dict) and list(value) == ["type"]
-        found[key] = value["type"] if is_bare_name else value
-    return found
-
-
 def load_reading(overrides: Mapping[str, Any]) -> dict[str, Any]:
     """The `dataset` settings with which a file is read for prediction."""
     known = [f"dataset.{name}" for name in Reading.model_fields]
@@ -181,35 +154,3 @@ def load_reading(overrides: Mapping[str, Any]) -> dict[str, Any]:
             raise refusal(f"--set  {key}", message)
     dataset = load_config({"dataset": {"path": "-", "target": "-"}}, overrides).dataset
     return {name: value for name, value in dataset if f"dataset.{name}" in overrides}
-
-
-def relative_path(path: Path, folder: Path) -> str:
-    """`path` as a config in `folder` should write it."""
-    try:
-        return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
-    except ValueError:  # another drive
-        return str(path.resolve())
-
-
-def dump_config(config: Config, folder: Path) -> str:
-    """YAML that gives the same config when it is saved in `folder`, beside `config.files`."""
-    settings = settings_of(config)
-    for section, key in _PATHS:
-        if key in settings.get(section, ()):
-            settings[section][key] = relative_path(Path(settings[section][key]), folder)
-    for key in ENCODER_KEYS:
-        if (path := Path(settings["preprocess"].get(key, ""))).is_absolute():
-            settings["preprocess"][key] = f"./{relative_path(path, folder)}".replace(".//", "/")
-    if START in config.files:
-        settings["model"]["weights"] = START
-    dataset = {key: value for key, value in settings["dataset"].items() if value not in ([], {})}
-    if settings["dataset"].get("id") == []:
-        dataset["id"] = []
-    settings["dataset"] = {"type": dataset["type"]} | dataset
-    return dump_yaml(settings)
-
-
-def dump_yaml(data: Any) -> str:
-    return yaml.safe_dump(
-        data, sort_keys=False, allow_unicode=True, default_flow_style=None, width=96
-    )

@@ -31,6 +31,8 @@ from nnrun.config.fields import (
 
 # A Keras class by name, with its arguments: {"type": "Dense", "units": 10}.
 KerasSpec = dict[str, Any]
+PATHS = (("dataset", "path"), ("dataset", "test_path"), ("model", "weights"))
+ENCODER_KEYS = ("text_encoder", "image_encoder")
 START = "start.zip"  # the name under which a run keeps what `model.weights` gave it
 
 
@@ -217,6 +219,14 @@ class Config(Section):
     @property
     def code(self) -> dict[str, bytes]:
         return {name: content for name, content in self._files.items() if name.endswith(".py")}
+
+    @property
+    def layers(self) -> list[KerasSpec]:
+        return (self.model and self.model.layers) or []
+
+    @property
+    def split_seed(self) -> int:
+        return self.seed if self.split.seed is None else self.split.seed
 
     @property
     def input_names(self) -> list[str]:

@@ -151,6 +151,12 @@ def require_equal_rows(inputs: Inputs, source: object) -> None:
         raise refusal(source, message)
 
 
+def _files_of(path: Path | None, arrays: list[str]) -> list[Path]:
+    if not (path and path.is_dir()):
+        return [path] if path else []
+    return [file for file in _files_in(path) if file.stem.lower() in map(str.lower, arrays)]
+
+
 def load_arrays(config: Config, source: Arrays) -> Dataset:
     beside = [config.split.group or None, config.split.time or None, config.fit.sample_weight]
     first, as_classes = source.names[0], source.task in (None, "classification")
@@ -185,7 +191,8 @@ def load_arrays(config: Config, source: Arrays) -> Dataset:
         is_one_hot = _is_one_hot(array_named(arrays, source.target + part, source.path))
     pool, targets = read(source.path, part, beside)
     used = [name + part for name in filter(None, [*source.names, source.target, *beside])]
-    own_test = [f"{name}_test".lower() for name in (*source.names, source.target)]
+    own = [*source.names, source.target]
+    own_test = [f"{name}_test".lower() for name in own]
     test = None
     if source.test_path:
         test, _ = read(source.test_path, "", [])
@@ -195,9 +202,7 @@ def load_arrays(config: Config, source: Arrays) -> Dataset:
     return Dataset(
         pool,
         targets,
-        fingerprint(
-            *(f for path in (source.path, source.test_path) if path for f in _files_in(path))
-        ),
+        fingerprint(*_files_of(source.path, used), *_files_of(source.test_path, own)),
         test,
         source.task or ("classification" if is_one_hot else None),
         exact_labels=True,

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from nnrun.data.steps import DAY, HOUR, WEEK, as_seconds
 from nnrun.data.times import part_name, part_numbers
 from nnrun.errors import refusal
-from nnrun.tables.columns import ColumnType, infer_type
-from nnrun.tables.parsing import AMOUNTS
+from nnrun.tables.inference import infer_type
+from nnrun.tables.parsing import AMOUNTS, ColumnType
 from nnrun.tables.raw import RawTable
 
 # For each part: its first and last value, and the months or else the seconds that it counts.

@@ -70,7 +70,7 @@ class Dataset:
     notes: list[str] = field(default_factory=list)
     photo_columns: tuple[str, ...] = ()
     without_photos: str | None = None
-    """The fingerprint of the table alone, which is all that a run from before photos knows."""
+    """The fingerprint of the table alone, which is all that a run of format 1 knows."""
     shelf: Shelf | None = None
 
     @property

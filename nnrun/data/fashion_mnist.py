@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from platformdirs import user_cache_path
 
 from nnrun.data.download import download
 from nnrun.data.examples import Dataset, DownloadProgress, Examples, fingerprint, table_of
 from nnrun.errors import refusal
+from nnrun.files import cache_folder
 
 CLASSES = (
     *("T-shirt/top", "Trouser", "Pullover", "Dress", "Coat"),
@@ -30,7 +30,7 @@ _IMAGE_HEADER_BYTES, _LABEL_HEADER_BYTES = 16, 8
 
 def fashion_folder() -> Path:
     """The first of the usual folders that has the files; else the cache, to download them to."""
-    cache = user_cache_path("nnrun") / "fashion-mnist"
+    cache = cache_folder() / "fashion-mnist"
     keras_cache = Path("~/.keras/datasets/fashion-mnist").expanduser()
     usual = [Path("data/fashion-mnist"), Path("data"), cache, keras_cache, DEBIAN_FOLDER]
     for folder in usual:

@@ -6,7 +6,7 @@ import numpy as np
 
 from nnrun.counting import count_dissent
 from nnrun.seeds import sample_positions
-from nnrun.tables.columns import parse_categories
+from nnrun.tables.categories import parse_categories
 from nnrun.tables.names import name_words
 from nnrun.tables.raw import RawTable
 

@@ -14,6 +14,7 @@ from nnrun.data.examples import Dataset, Examples, fingerprint, photo_contents, 
 from nnrun.data.photos import Photos
 from nnrun.data.pixels import Source, read_headers, read_images, suffixes
 from nnrun.errors import refusal
+from nnrun.files import HIDDEN
 from nnrun.limits import require_memory
 from nnrun.tables.names import name_words
 from nnrun.wording import counted, listed
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 
 _LONGEST_DEFAULT_SIDE = 64
 _BYTES_FOR_A_PIXEL = 32 * 16  # in a batch of 32, before any layer
-_HIDDEN = (".", "__MACOSX", "@eaDir")
 _FILLER = r"(?:set|data|dataset|images|imgs?|photos|seg|public|private|final|to|stg\d|\d+|[a-z])"
 _PART = rf"(?:{_FILLER} )*(?:{{}})(?:\d+|set|data)?(?: {_FILLER})*"
 _ASIDE = "tests?|testing|val|validation|eval|evaluation|hold ?out|unlabell?ed|unsorted|pred|predict"
@@ -70,7 +70,7 @@ def list_files(folder: Path, without: Path | None = None) -> Listing:
             (listing.images if path.suffix.lower() in suffixes() else listing.others).append(path)
             return
         for name in sorted(os.listdir(path)):  # noqa: PTH208 - names sort faster than paths
-            if not name.startswith(_HIDDEN):
+            if not name.startswith(HIDDEN):
                 if (below := path / name).is_symlink():
                     links.append(below)
                 else:
@@ -153,7 +153,7 @@ def usual_shape(images: Sequence[Source], source: Images | None = None) -> tuple
 
 def parts_of(folder: Path) -> tuple[Path, Path | None]:
     """The training and the test images, where a folder holds a split and not classes."""
-    inner = sorted(p for p in folder.iterdir() if p.is_dir() and not p.name.startswith(_HIDDEN))
+    inner = sorted(p for p in folder.iterdir() if p.is_dir() and not p.name.startswith(HIDDEN))
 
     def named(pattern: str) -> list[Path]:
         return [

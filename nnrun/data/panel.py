@@ -11,7 +11,7 @@ from nnrun.data.clock import Clock
 from nnrun.data.series import combined
 from nnrun.data.steps import DAY, HOUR, Step, calendar
 from nnrun.errors import refusal
-from nnrun.tables.columns import category_key, parse_categories
+from nnrun.tables.categories import category_key, parse_categories
 from nnrun.tables.raw import RawTable
 from nnrun.wording import listed
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from nnrun.data.examples import Dataset, Examples, fingerprint, table_of
 from nnrun.errors import InputError, Problem
-from nnrun.tables.columns import ColumnType, parse_numbers
+from nnrun.tables.parsing import ColumnType, parse_numbers
 from nnrun.tables.raw import RawTable
 
 if TYPE_CHECKING:

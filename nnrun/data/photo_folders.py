@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from nnrun.files import HIDDEN
 from nnrun.tables.media import is_photo_name
 from nnrun.tables.names import name_words
 
@@ -73,7 +74,7 @@ class PhotoFolders:
 def _entries(folder: Path, depth: int) -> Iterator[Path]:
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in sorted(entries, key=lambda each: each.name):
-            if not entry.name.startswith((".", "__MACOSX")):
+            if not entry.name.startswith(HIDDEN):
                 yield folder / entry.name
                 if depth and entry.is_dir():
                     yield from _entries(folder / entry.name, depth - 1)

@@ -18,7 +18,7 @@ from nnrun.data.groups import find_group, is_an_individual
 from nnrun.data.series import find_time
 from nnrun.data.times import times_of
 from nnrun.errors import refusal
-from nnrun.tables.columns import parse_categories
+from nnrun.tables.categories import parse_categories
 from nnrun.tables.media import form_of
 from nnrun.tables.raw import RawTable
 from nnrun.tables.storage import stored

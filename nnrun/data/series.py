@@ -10,7 +10,8 @@ import numpy as np
 from nnrun.counting import mid_ranks
 from nnrun.data.times import calendar_rank, times_of
 from nnrun.errors import InputError
-from nnrun.tables.columns import infer_type, parse_categories
+from nnrun.tables.categories import parse_categories
+from nnrun.tables.inference import infer_type
 from nnrun.tables.names import name_words
 from nnrun.tables.raw import RawTable
 

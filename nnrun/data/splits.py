@@ -9,7 +9,8 @@ from nnrun.data.groups import components
 from nnrun.data.times import times_of
 from nnrun.errors import refusal, suggest
 from nnrun.seeds import Stream, generator
-from nnrun.tables.columns import infer_type, parse_categories
+from nnrun.tables.categories import parse_categories
+from nnrun.tables.inference import infer_type
 from nnrun.tables.raw import RawTable
 
 DEFAULT_SHARE = 0.2
@@ -129,8 +130,7 @@ class Splitter:
         return np.unique(rows[firsts][members], return_inverse=True)
 
     def _random(self, stream: int) -> np.random.Generator:
-        seed = self.config.seed if self.config.split.seed is None else self.config.split.seed
-        return generator(seed, Stream.SPLIT, stream)
+        return generator(self.config.split_seed, Stream.SPLIT, stream)
 
     def _nearest_clean_cut(self, order: np.ndarray, count: int, part: str) -> int:
         """A group, or the rows of one moment, may not lie on both sides."""

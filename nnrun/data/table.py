@@ -13,13 +13,15 @@ from nnrun.data.download import download
 from nnrun.data.examples import Dataset, DownloadProgress, Examples, fingerprint, photo_contents
 from nnrun.data.photos import Photos
 from nnrun.errors import InputError, Problems, refusal, suggest
-from nnrun.tables.categories import cased_keys, common_spellings
-from nnrun.tables.columns import MISSING_WORDS, infer_type, parse_categories, parse_numbers
+from nnrun.tables.categories import cased_keys, common_spellings, parse_categories
 from nnrun.tables.diagnosis import diagnosing
-from nnrun.tables.parsing import AMOUNTS, NUMERIC
+from nnrun.tables.gaps import MISSING_WORDS
+from nnrun.tables.inference import infer_type
+from nnrun.tables.parsing import AMOUNTS, NUMERIC, parse_numbers
 from nnrun.tables.raw import RawTable, ReadOptions
 from nnrun.tables.reading import read_table
-from nnrun.tables.selection import candidate_type, infer_task
+from nnrun.tables.selection import candidate_type
+from nnrun.tables.task import infer_task
 
 # So that a config cannot plant a script or a settings file.
 _DOWNLOAD_SUFFIXES = (".csv", ".tsv", ".data", ".xls", ".xlsx", ".parquet", ".jsonl")
@@ -60,7 +62,7 @@ def load_table(config: Config, source: Table, progress: DownloadProgress) -> Dat
             f'{test.source} has no column "{absent[0]}", so it cannot be scored. Remove '
             "`test_path`, and give that file to `nnrun predict` after training.",
         )
-    kinds = {name: kind for name, kind in _given_kinds(source, pool).items() if name in targets}
+    kinds = {name: kind for name, kind in given_kinds(source, pool).items() if name in targets}
     task = source.task
     if kind := kinds.get(targets[0]):
         are_labels = kind == "tags" or (kind == "boolean" and targets[1:])
@@ -69,7 +71,7 @@ def load_table(config: Config, source: Table, progress: DownloadProgress) -> Dat
         )
     files = zip((pool, test), (source.path, source.test_path), strict=True)
     parts = [Examples(table, photos=Photos.beside(path)) for table, path in files if table and path]
-    given, of_tables = _given_kinds(source, pool), fingerprint(source.path, source.test_path)
+    given, of_tables = given_kinds(source, pool), fingerprint(source.path, source.test_path)
     columns = [
         name
         for name in pool.names
@@ -89,7 +91,7 @@ def load_table(config: Config, source: Table, progress: DownloadProgress) -> Dat
     )
 
 
-def _given_kinds(source: Table, pool: RawTable) -> dict[str, ColumnKind]:
+def given_kinds(source: Table, pool: RawTable) -> dict[str, ColumnKind]:
     """`dataset.columns`, under the table's own spelling of each name."""
     return dict(zip(pool.require(source.columns), source.columns.values(), strict=True))
 
@@ -120,7 +122,7 @@ def _examine(config: Config, source: Table, options: ReadOptions) -> None:
     pool, test = _read_both(config, source, options)
     _check_names(config, source, pool)
     targets = pool.require(source.target)
-    kinds = _given_kinds(source, pool)
+    kinds = given_kinds(source, pool)
     unused = {
         *targets,
         *map(pool.find, [*source.ignore, *(source.id or []), config.split.group or ""]),

@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from nnrun.tables.columns import ColumnType, infer_type, parse_categories, parse_numbers
+from nnrun.tables.categories import parse_categories
 from nnrun.tables.dates import MONTHS
+from nnrun.tables.inference import infer_type
 from nnrun.tables.names import fold
+from nnrun.tables.parsing import ColumnType, parse_numbers
 from nnrun.tables.raw import RawTable
 
 # Coarsest first: the names of each part, and the most that it counts before it starts over.

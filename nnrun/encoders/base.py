@@ -9,7 +9,7 @@ import numpy as np
 
 from nnrun.pretrained.encoder import Pretrained
 from nnrun.runs.record import ColumnSummary
-from nnrun.tables.columns import ColumnType
+from nnrun.tables.parsing import ColumnType
 
 if TYPE_CHECKING:
     from nnrun.config.schema import Config

@@ -7,10 +7,10 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from nnrun.encoders.base import Flags, Material
-from nnrun.tables.categories import common_spellings, is_common
+from nnrun.tables.categories import Categories, common_spellings, is_common
 from nnrun.tables.cells import as_number, cell_text
-from nnrun.tables.columns import Categories, ColumnType
 from nnrun.tables.gaps import FRAME_GAPS
+from nnrun.tables.parsing import ColumnType
 from nnrun.tables.raw import RawTable
 from nnrun.wording import listed
 

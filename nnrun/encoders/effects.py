@@ -14,7 +14,7 @@ from nnrun import scratch
 from nnrun.encoders.base import Lesson
 from nnrun.encoders.category_feature import CategoryFeature
 from nnrun.seeds import Stream, generator
-from nnrun.tables.columns import Categories
+from nnrun.tables.categories import Categories
 
 # With fewer values, the default model's bins tell nearly each value from the next.
 _FEWEST_CODES, _ROWS_FOR_A_CODE, _BINS = 65, 1.15, 49

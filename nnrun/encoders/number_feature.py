@@ -10,8 +10,8 @@ from nnrun.data.steps import DAY, calendar
 from nnrun.encoders.base import Flags, Material, far_outside
 from nnrun.outliers import is_wild
 from nnrun.scaling import Scaling, fit_scaling, median_in_place
-from nnrun.tables.columns import ColumnType
 from nnrun.tables.names import fold
+from nnrun.tables.parsing import ColumnType
 from nnrun.wording import clock
 
 _YEAR = 365.2425 * DAY
@@ -48,7 +48,7 @@ class NumberFeature:
     marks_filled: bool = False
     """One more input says whether the cell was filled."""
     unflagged: tuple[float, float] | None = None
-    """The values that get no `range` flag. Older runs go by `low` and `high`."""
+    """The values that get no `range` flag. Runs of format 1 go by `low` and `high`."""
     form: Literal["number"] = "number"
 
     @classmethod

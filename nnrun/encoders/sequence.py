@@ -13,7 +13,7 @@ from nnrun.data.examples import Examples
 from nnrun.encoders.arrays import ArrayEncoder, are_pixels, range_of_means
 from nnrun.encoders.base import Column, Encoded, Material
 from nnrun.scaling import Scaling, fit_scaling
-from nnrun.tables.raw import sample_positions
+from nnrun.seeds import sorted_sample
 
 _WIDEST_ARRAY_OF_COLUMNS = 64
 _MOST_VALUES_FITTED = 16_000_000
@@ -34,14 +34,11 @@ class SequenceEncoder(ArrayEncoder):
             )
             # Each entry takes a pass over the rows, so a large array is judged by a sample.
             most = max(1, _MOST_VALUES_FITTED // arrays[0].size)
-            known = (
-                arrays
-                if len(arrays) <= most
-                else scratch.take(arrays, sample_positions(len(arrays), most))
-            )
-            if name in material.images and (
-                arrays.ndim == 3 or arrays.shape[-1] > 4
-            ):  # its last axis is no channel
+            known = arrays
+            if len(arrays) > most:
+                known = scratch.take(arrays, sorted_sample(len(arrays), most))
+            has_channels = arrays.ndim != 3 and arrays.shape[-1] <= 4
+            if name in material.images and not has_channels:
                 scalings = [fit(known.ravel())] * arrays.shape[-1]
             else:
                 scalings = [fit(known[..., index].ravel()) for index in range(arrays.shape[-1])]

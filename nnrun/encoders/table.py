@@ -21,7 +21,8 @@ from nnrun.encoders.tags_feature import TagsFeature
 from nnrun.errors import Problems
 from nnrun.limits import available_cores, require_memory, rows_per_batch
 from nnrun.runs.record import ColumnSummary
-from nnrun.tables.columns import Categories, ColumnType, parse_column
+from nnrun.tables.categories import Categories
+from nnrun.tables.parsing import ColumnType, parse_column
 from nnrun.tables.raw import RawTable
 
 Feature = Annotated[NumberFeature | CategoryFeature | TagsFeature, Field(discriminator="form")]

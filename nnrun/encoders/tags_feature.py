@@ -8,8 +8,9 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from nnrun.encoders.base import Flags, Material
-from nnrun.tables.columns import Categories, ColumnType, category_key
+from nnrun.tables.categories import Categories, category_key
 from nnrun.tables.media import tags_in
+from nnrun.tables.parsing import ColumnType
 
 _TAGS_FOR_A_CATEGORY = 4
 

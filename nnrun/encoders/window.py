@@ -16,7 +16,7 @@ from nnrun.errors import refusal
 from nnrun.inputs import LARGEST_IN_A_WINDOW, Inputs, Windows
 from nnrun.runs.record import ColumnSummary
 from nnrun.scoring.forecasts import by_origin
-from nnrun.tables.columns import ColumnType, parse_numbers
+from nnrun.tables.parsing import ColumnType, parse_numbers
 
 OWN_CHANNELS = 3
 _WHOLE_PAST, _SMALLEST_SPREAD = 0.1, 1e-7
@@ -143,7 +143,7 @@ class History:
         own = np.column_stack([filled, -self._base, ~is_there])
         self._values = np.hstack([own, past, known, known[later], self._calendar()], dtype="f")
 
-    def origins(self, ends: np.ndarray, targets: np.ndarray | None = None) -> np.ndarray:
+    def origins(self, ends: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """In the form of `scoring/forecasts.py`, with `targets` by slot."""
         ahead = ends[:, None] + np.arange(1, self.encoder.horizon + 1)
         center, spread = self._scaling(ends)
@@ -153,8 +153,7 @@ class History:
             errors / np.maximum(count, 1),
             np.maximum(spread, self.encoder.spread * self.is_constant(ends)),
         )
-        given = (self.targets if targets is None else targets)[ahead]
-        return by_origin(given, center + self._base[ends], spread, scale)
+        return by_origin(targets[ahead], center + self._base[ends], spread, scale)
 
     def windows(self, ends: np.ndarray) -> Windows:
         bounds = np.column_stack([self.panel.starts[self.panel.series[ends]], ends])

@@ -17,7 +17,7 @@ class Callbacks:
     def __init__(
         self, job: TrainJob, model: keras.Model, rises_when_better: dict[str, bool | None]
     ) -> None:
-        if job.is_begun:  # it must go on as it began, which was towards the lowest
+        if job.is_begun:  # format 1 took the lowest for the best
             rises_when_better = {name: bool(rises) for name, rises in rises_when_better.items()}
         self._all = [
             _make(f"fit.callbacks.{index}", spec, rises_when_better)

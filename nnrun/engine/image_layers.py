@@ -50,7 +50,7 @@ def with_true_range(
     if "value_range" not in _arguments(spec["type"]) or not tf.executing_eagerly():
         return spec
     true, given = _range_at(flow, inputs, job), spec.get("value_range")
-    if job.is_begun and job.rescalings:  # it must go on as it began, with the pixels' own range
+    if job.is_begun and job.rescalings:  # format 1 took the pixels' own range
         true = true or _ranges(job)[0]
     if true and not given:
         return spec | {"value_range": true}

@@ -34,8 +34,9 @@ from nnrun.scoring.metrics import (
     of_class,
     row_log_loss,
 )
-from nnrun.tables.columns import MISSING_WORDS, Categories, category_key, parse_categories
+from nnrun.tables.categories import Categories, category_key, parse_categories
 from nnrun.tables.formulas import strip_guard
+from nnrun.tables.gaps import MISSING_WORDS
 from nnrun.tables.labels import is_no_label, label_key, merged_labels, natural_order, parse_labels
 from nnrun.tables.parsing import BOOLEANS
 from nnrun.tables.raw import RawTable

@@ -17,10 +17,11 @@ from nnrun.heads.base import MOST_SIGNALS, Head, Output, Target, dumped_numbers
 from nnrun.scoring.baselines import CONSTANT, Baseline, boosted_trees, ridge_regression
 from nnrun.scoring.labels import best_thresholds, decided, halves, label_loss_by_row
 from nnrun.seeds import sample_positions
-from nnrun.tables.columns import ColumnType, category_key, parse_numbers
+from nnrun.tables.categories import category_key
 from nnrun.tables.gaps import MISSING_WORDS
 from nnrun.tables.labels import natural_order
 from nnrun.tables.media import filled_text, tags_in
+from nnrun.tables.parsing import ColumnType, parse_numbers
 from nnrun.tables.raw import RawTable
 from nnrun.wording import counted, listed
 

@@ -24,7 +24,8 @@ from nnrun.outliers import is_wild
 from nnrun.scaling import Scaling, fit_scaling, from_log, to_log
 from nnrun.scoring.baselines import CONSTANT, Baseline, boosted_trees, ridge_regression
 from nnrun.scoring.metrics import Scores
-from nnrun.tables.columns import ColumnType, infer_type, parse_numbers
+from nnrun.tables.inference import infer_type
+from nnrun.tables.parsing import ColumnType, parse_numbers
 from nnrun.tables.raw import RawTable
 from nnrun.wording import counted, listed, number
 

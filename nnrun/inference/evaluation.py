@@ -15,8 +15,10 @@ from nnrun.preprocess.preprocessor import Preprocessor
 from nnrun.scoring.costs import Costs
 from nnrun.scoring.metrics import Scores
 from nnrun.scoring.segments import Grouping, Segment, grouping, segments
-from nnrun.tables.columns import ColumnType, infer_type
+from nnrun.tables.inference import infer_type
+from nnrun.tables.parsing import ColumnType
 from nnrun.tables.raw import RawTable, named_columns
+from nnrun.wording import counted, listed
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +31,15 @@ class Answers:
     without_target: int = 0
     """Left out."""
     unscored: Sequence[str] = ()
+
+    def notes(self, head: Head) -> Iterator[str]:
+        if self.without_target:
+            yield f"Left out {counted(self.without_target, 'row')} without a target."
+        if strangers := int(head.is_foreign(self.truth).sum()):
+            rows = counted(strangers, "row")
+            yield f"Counted as wrong: {rows} of a class that the model does not know."
+        if self.unscored:
+            yield f"Not scored, as the model does not know them: {listed(self.unscored)}."
 
 
 @dataclass(frozen=True)

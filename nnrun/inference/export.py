@@ -8,14 +8,8 @@ from typing import Any
 from nnrun.engine.client import Engine
 from nnrun.errors import RunError, refusal
 from nnrun.files import replacing
-from nnrun.inference.networks import (
-    TOLERANCE,
-    checked_onnx,
-    disagreement,
-    load_into,
-    load_preprocessor,
-    stored_sample,
-)
+from nnrun.inference.networks import load_into, load_preprocessor
+from nnrun.inference.onnx_copy import TOLERANCE, checked_onnx, disagreement, stored_sample
 from nnrun.preprocess.preprocessor import Preprocessor
 from nnrun.runs import folder
 from nnrun.runs.folder import RunFolder

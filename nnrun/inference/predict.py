@@ -7,10 +7,9 @@ from pathlib import Path
 import pyarrow as pa
 
 from nnrun.data.examples import Examples
-from nnrun.errors import refusal
 from nnrun.files import replacing
 from nnrun.inference.predictor import Predictor, dump
-from nnrun.tables.writing import OUTPUT_SUFFIXES, write_tables
+from nnrun.tables.writing import output_suffix, write_tables
 
 
 def dumps(
@@ -25,8 +24,7 @@ def dumps(
 
 
 def check_output(path: Path) -> None:
-    if path.suffix.lower() not in OUTPUT_SUFFIXES:
-        raise refusal(path, f"End the output's name in one of {', '.join(OUTPUT_SUFFIXES)}.")
+    output_suffix(path.suffix, path)
 
 
 def write_file(tables: Iterable[pa.Table], path: Path) -> int:

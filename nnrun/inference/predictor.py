@@ -7,14 +7,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nnrun import scratch
 from nnrun.data.examples import Examples
 from nnrun.encoders.base import Flags
 from nnrun.errors import InputError
 from nnrun.heads.base import Head
 from nnrun.inputs import Inputs
-from nnrun.limits import rows_per_batch
 from nnrun.preprocess.preprocessor import Preprocessor
-from nnrun.tables.columns import parse_categories
+from nnrun.tables.categories import category_key, parse_categories
+from nnrun.tables.parsing import BOOLEANS
 from nnrun.tables.raw import RawTable, named_columns
 
 # The network: float32 inputs to outputs.
@@ -52,8 +53,7 @@ class Predictor:
 
     def predict_encoded(self, inputs: Inputs) -> np.ndarray:
         """`Predictions.predicted` for encoded inputs, in batches of a bounded size."""
-        step = rows_per_batch(self.values_per_row)
-        batches = (inputs.take(slice(start, start + step)) for start in range(0, inputs.rows, step))
+        batches = map(inputs.take, scratch.pieces(inputs.rows, self.values_per_row))
         outputs = [self.forward(self.preprocessor.network_inputs(batch)) for batch in batches]
         return self.preprocessor.head.decode(np.concatenate(outputs))
 
@@ -69,10 +69,10 @@ class Predictor:
             yield Predictions(table, predicted, None, flags, extras)
             return
         # A narrow file can be wide once its categories are one-hot, or its classes many.
-        step = rows_per_batch(self.preprocessor.width + 8 * len(head.predicted_columns))
-        for start in range(0, len(examples), step):
-            rows = np.arange(start, min(start + step, len(examples)))
-            batch = examples if len(examples) <= step else examples.take(rows)
+        width = self.preprocessor.width + 8 * len(head.predicted_columns)
+        for piece in scratch.pieces(len(examples), width):
+            rows = np.arange(piece.start, piece.stop)
+            batch = examples if len(rows) == len(examples) else examples.take(rows)
             inputs, flags = self.preprocessor.encode(batch)
             has_truth = all(batch.table.find(name) for name in head.names)
             truth = _truth(head, batch.table) if has_truth else None
@@ -91,7 +91,10 @@ def _truth(head: Head, table: RawTable) -> np.ndarray:
         return head.truth(table)
     except InputError:
         cells = (cell for name in head.names for cell in parse_categories(table, name).labels)
-        marks = [cell for cell in cells if not any(map(str.isdigit, cell))]
+        words = (cell for cell in cells if not any(map(str.isdigit, cell)))
+        marks = [
+            word for word in words if not (head.IS_DISCRETE and category_key(word) in BOOLEANS)
+        ]
         options = replace(table.options, missing=(*table.options.missing, *marks))
         return head.truth(replace(table, options=options))
 

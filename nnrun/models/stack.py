@@ -19,11 +19,11 @@ from nnrun.runs.decisions import Decisions
 
 class Stack(Model):
     def suits(self, config: Config, dataset: Dataset, needs: Needs) -> bool:
-        return bool(_layers(config))
+        return bool(config.layers)
 
     def output(self, config: Config, traits: Traits) -> Output:
         """The engine checks the real shape. `units` is for telling one sigmoid from two softmax."""
-        layers = _layers(config)
+        layers = config.layers
         place = config.place(f"model.layers.{len(layers) - 1}")
         if _says_its_ending(layers):
             return Output(place, layers[-1].get("activation") or "linear", layers[-1]["units"])
@@ -31,7 +31,7 @@ class Stack(Model):
 
     def sketch(self, prepared: Prepared) -> Sketch | None:
         config, encoders = prepared.config, prepared.preprocessor.encoders
-        if not (layers := _layers(config)):
+        if not (layers := config.layers):
             return None
         problems = Problems()
         for key, message in input_problems(layers, prepared.preprocessor.shapes):
@@ -70,17 +70,13 @@ class Stack(Model):
         }
 
     def blueprint(self, config: Config, prepared: Prepared, earlier: Decisions) -> Blueprint:
-        # Not refused with the config, or a run that has it could no longer be opened.
-        for index, layer in enumerate([] if earlier.data else _layers(config)):
+        # Not refused with the config, since a run of format 1 may have it.
+        for index, layer in enumerate([] if earlier.data else config.layers):
             if any(spec["type"] == "Mosaic" for spec in _with_nested([layer])):
                 raise refusal(
                     config.place(f"model.layers.{index}"), catalogue()["refused"]["MixUp"]
                 )
-        return Blueprint(StackDesign(_layers(config)))
-
-
-def _layers(config: Config) -> list[KerasSpec]:
-    return (config.model and config.model.layers) or []
+        return Blueprint(StackDesign(config.layers))
 
 
 def _says_its_ending(layers: list[KerasSpec]) -> bool:

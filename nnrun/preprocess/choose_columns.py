@@ -8,15 +8,18 @@ import numpy as np
 from nnrun.config.datasets import Table
 from nnrun.config.schema import Config
 from nnrun.data.examples import Dataset
+from nnrun.data.table import given_kinds
 from nnrun.errors import Problems, refusal, suggest
 from nnrun.heads.base import Head
 from nnrun.runs import format_1
 from nnrun.runs.record import DataSummary
-from nnrun.tables.columns import ColumnType, infer_type
+from nnrun.tables.inference import infer_type
+from nnrun.tables.leaks import find_leaks
 from nnrun.tables.media import has_words
 from nnrun.tables.names import fold
+from nnrun.tables.parsing import ColumnType
 from nnrun.tables.raw import RawTable
-from nnrun.tables.selection import choose_features, find_leaks, named_type
+from nnrun.tables.selection import choose_features, named_type
 
 _SCALED = ("number", "date", "duration")
 
@@ -89,7 +92,7 @@ def _choose(
     are_labels: bool,
 ) -> Columns:
     ids = table.require(source.id or [])
-    kinds = dict(zip(table.require(source.columns), source.columns.values(), strict=True))
+    kinds = given_kinds(source, table)
     ignored, has_photos = table.require(source.ignore), dataset.photo_columns.__contains__
     if source.features:
         types, problems = {}, Problems()
@@ -118,11 +121,7 @@ def _choose(
         if source.id is None:
             ids = [name for name, why in chosen.left_out.items() if why.kind == "id"]
         left_out = {name: why.reason for name, why in chosen.left_out.items()}
-        wired = {
-            name
-            for layer in (config.model and config.model.layers) or ()
-            for name in layer.get("inputs", ())
-        }
+        wired = {name for layer in config.layers for name in layer.get("inputs", ())}
         texts = [name for name, each in chosen.types.items() if each.kind == "text"]
         doubtful = [name for name in texts if name not in {*kinds} - {*worded} | wired]
         columns = Columns(chosen.types, ids, left_out, _kept(chosen.kept_leaks), [], doubtful)

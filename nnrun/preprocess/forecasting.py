@@ -16,7 +16,7 @@ from nnrun.encoders.table import TableEncoder
 from nnrun.encoders.window import History, WindowEncoder
 from nnrun.preprocess.prepared import Origins, Part
 from nnrun.scoring import forecasts
-from nnrun.tables.columns import ColumnType
+from nnrun.tables.parsing import ColumnType
 from nnrun.tables.raw import RawTable
 
 _MOST_TRAINING_VALUES, _MOST_TRAINING_ORIGINS, _MOST_SCORED = 8_000_000, 150_000, 400_000

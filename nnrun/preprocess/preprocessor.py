@@ -16,7 +16,7 @@ from nnrun.errors import refusal
 from nnrun.heads import AnyHead
 from nnrun.inputs import Inputs
 from nnrun.pretrained.encoder import Pretrained
-from nnrun.tables.columns import ColumnType
+from nnrun.tables.parsing import ColumnType
 from nnrun.tables.raw import RawTable, ReadOptions
 
 

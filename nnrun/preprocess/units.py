@@ -6,7 +6,7 @@ import numpy as np
 
 from nnrun.preprocess.prepared import Prepared
 from nnrun.scoring.uncertainty import blocks
-from nnrun.tables.columns import parse_categories
+from nnrun.tables.categories import parse_categories
 
 
 @dataclass(frozen=True, eq=False)

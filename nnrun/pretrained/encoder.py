@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from nnrun.config.fields import is_hub_name
 from nnrun.errors import RunError, refusal
 from nnrun.files import cache_folder, replacing
 from nnrun.limits import available_cores
@@ -42,7 +43,7 @@ class Pretrained:
     @cached_property
     def folder(self) -> Path:
         """Its converted files."""
-        is_folder = not hub.is_hub_name(self.name) and Path(self.name).is_dir()
+        is_folder = not is_hub_name(self.name) and Path(self.name).is_dir()
         if is_folder or not self._converted.is_dir():
             files = hub.find(self.name, self.revision, self.name)
             if files.checksum() != self.checksum:

@@ -1,10 +1,10 @@
 """Finds the files of a pretrained model: in a folder, among earlier downloads, or on the hub."""
 
-import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from nnrun.config.fields import is_hub_name
 from nnrun.data.examples import fingerprint
 from nnrun.errors import refusal
 
@@ -23,11 +23,6 @@ class Files:
     def checksum(self) -> str:
         settings = (self.folder / name for name in SETTINGS)
         return fingerprint(self.weights, *filter(Path.is_file, settings))
-
-
-def is_hub_name(name: str) -> bool:
-    """A config's folders have been made absolute."""
-    return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name))
 
 
 def find(name: str, revision: str | None, place: str) -> Files:

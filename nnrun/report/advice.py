@@ -1,5 +1,6 @@
 """One step to take next, from what the curves show and how the baselines fare."""
 
+from nnrun.engine.jobs import TAKE_RAW_VALUES
 from nnrun.report.analysis import Estimate, Pattern
 from nnrun.report.trends import Trend
 from nnrun.runs.record import RunRecord
@@ -82,7 +83,7 @@ def _mend_settings(record: RunRecord) -> str | None:
     rate, layers = settings["fit"]["learning_rate"], settings.get("model", {}).get("layers", [])
     if not isinstance(rate, dict) and not _USUAL_RATES[0] <= rate <= _USUAL_RATES[1]:
         return f"A rate of {rate:g} is unusual. Try `--set fit.learning_rate=0.001`."
-    takes_raw = any(layer["type"] in ("Embedding", "Rescaling") for layer in layers)
+    takes_raw = any(layer["type"] in TAKE_RAW_VALUES for layer in layers)
     if layers and settings["preprocess"]["scale"] in ("none", "minmax") and not takes_raw:
         return "Centre the inputs: `--set preprocess.scale=standard`."
     return None

@@ -32,7 +32,7 @@ PALETTE = (
     *("#2166ac", "#e6821e", "#1b9e77", "#c2569b", "#56b4e9", "#b8a000"),
     *("#6a3d9a", "#8c564b", "#d62728", "#555555"),
 )
-BLUE, ORANGE, GREEN = PALETTE[:3]
+BLUE, ORANGE = PALETTE[:2]
 INK, GREY, FAINT = "#1f2933", "#6b7785", "#e6e9ee"
 
 SIZE = (4.4, 3.5)  # inches; at a phone's width, the text is still readable

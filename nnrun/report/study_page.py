@@ -9,6 +9,7 @@ from nnrun.report.plots import finished
 from nnrun.report.rendering import write_page
 from nnrun.runs import folder, studies
 from nnrun.runs.studies import StudyFolder
+from nnrun.settings import setting_text
 
 
 def write_study_page(study: StudyFolder) -> Path:
@@ -21,7 +22,7 @@ def write_study_page(study: StudyFolder) -> Path:
         record=record,
         folder=study.path.absolute().name,
         plots=_plots(study),
-        setting_text=studies.setting_text,
+        setting_text=setting_text,
         predictions=first_predictions(study.path / studies.OUT_OF_FOLD, classes),
         config=best.read_text("utf-8", "replace") if best.is_file() else "",
     )

@@ -15,7 +15,8 @@ from matplotlib.ticker import MaxNLocator
 
 from nnrun.report import figures, lettering
 from nnrun.report.figures import BLUE, GREY, ORANGE, PALETTE
-from nnrun.runs.studies import StudyRecord, setting_text
+from nnrun.runs.studies import StudyRecord
+from nnrun.settings import setting_text
 
 _PANELS_IN_A_ROW = 3
 MOST_PANELS = 12

@@ -14,7 +14,7 @@ from nnrun.runs.record import DataSummary
 from nnrun.scoring import uncertainty
 from nnrun.scoring.baselines import CONSTANT, LAST_SEASON, LAST_VALUE, LINEAR, TREES, Baseline
 from nnrun.scoring.metrics import HIGHER_IS_BETTER, SCORERS, Scores
-from nnrun.wording import Note, counted, number
+from nnrun.wording import Note, counted, listed, number
 
 _FEW_UNITS, _TOO_FEW_UNITS = 30, 6
 
@@ -170,8 +170,7 @@ def _cautions(
     cautions += head.cautions(scored.truth, scored.predicted)
     for baseline, named in _IN_A_SENTENCE.items():
         if lost := [f'"{e.target}"' for e in by_target if e.outcome(baseline) == "worse"]:
-            more = f" and {len(lost) - 3} more" if lost[3:] else ""
-            cautions.append(f"The network loses to {named} on {', '.join(lost[:3])}{more}.")
+            cautions.append(f"The network loses to {named} on {listed(lost, 3)}.")
     return cautions
 
 

@@ -145,6 +145,7 @@ class RunFolder:
         if status != "complete":
             remedy = {
                 "running": "Wait for it to finish.",
+                "pruned": f"A sweep gave it up. To finish it, train from its {CONFIG}.",
                 "failed": f"It ended with: {self.record.error}",
             }.get(status, f"Finish it with `nnrun resume {self.path}`.")
             raise refusal(self.path, f"This run is not complete: its status is {status}. {remedy}")

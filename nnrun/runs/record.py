@@ -104,5 +104,10 @@ class RunRecord(BaseModel):
     """Those that training and the verdict add to the data's."""
     checksums: dict[str, str] = {}
 
+    @property
+    def rows_belong_together(self) -> bool:
+        split = self.settings["split"]
+        return bool(split.get("group") or split.get("time") or not split["shuffle"])
+
     def all_warnings(self) -> list[dict[str, str]]:
         return [vars(each) for each in (*self.data.warnings, *self.warnings)]

@@ -1,6 +1,5 @@
 """A sweep or a cross-validation on disk: a folder beside the runs that it is about."""
 
-import json
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -148,15 +147,3 @@ def find_study(reference: str | Path, out: Path = OUTPUTS) -> StudyFolder | None
     return max(
         studies_in(out / name_of(path)), key=lambda study: study.record.created, default=None
     )
-
-
-def setting_text(value: Any) -> str:
-    """A setting's value in short, such as `SGD(momentum=0.9)` or `[number, last_digit]`."""
-    if isinstance(value, list):
-        return f"[{', '.join(map(setting_text, value))}]"
-    if isinstance(value, dict):
-        pairs = ", ".join(f"{key}={setting_text(v)}" for key, v in value.items() if key != "type")
-        if "type" not in value:
-            return f"{{{pairs}}}"
-        return f"{value['type']}({pairs})" if pairs else str(value["type"])
-    return value if isinstance(value, str) else json.dumps(value)

@@ -9,8 +9,8 @@ from pydantic import BaseModel
 from nnrun.counting import mid_ranks
 from nnrun.scoring import uncertainty
 from nnrun.scoring.metrics import HIGHER_IS_BETTER, SCORERS
-from nnrun.tables.columns import ColumnType, parse_categories, parse_numbers
-from nnrun.tables.parsing import AMOUNTS
+from nnrun.tables.categories import parse_categories
+from nnrun.tables.parsing import AMOUNTS, ColumnType, parse_numbers
 from nnrun.tables.raw import RawTable
 
 _BINS, _FEW_VALUES, _MOST_VALUES = 5, 12, 50

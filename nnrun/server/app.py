@@ -20,10 +20,10 @@ from nnrun.data.photos import Photos
 from nnrun.data.pixels import Upload
 from nnrun.errors import InputError, RunError, refusal
 from nnrun.inference import evaluation
+from nnrun.inference.given_rows import given_examples, photo_examples
 from nnrun.inference.options import Adviser, Options
 from nnrun.inference.predict import dumps
 from nnrun.inference.predictor import Predictor
-from nnrun.inference.sources import given_examples, photo_examples
 from nnrun.preprocess.preprocessor import Preprocessor
 from nnrun.server.openapi import evaluate_operation, predict_operation
 from nnrun.server.query import EVALUATING, PREDICTING, options_in

@@ -6,7 +6,7 @@ from typing import Any
 
 from starlette.datastructures import QueryParams
 
-from nnrun.errors import refusal, suggest
+from nnrun.errors import nearest, refusal, suggest
 from nnrun.inference.options import Options
 
 _DECIDING = {"threshold": float, "cost": str}
@@ -21,15 +21,14 @@ def options_in(
     given: dict[str, Any] = {}
     for name, text in query.items():
         if name not in kinds:
-            if "Did you mean" in (advice := suggest(name, kinds)):
-                raise refusal("query", f'There is no option "{name}". {advice}')
+            if nearest(name, kinds):
+                raise refusal("query", f'There is no option "{name}". {suggest(name, kinds)}')
             continue  # a proxy's own, such as a key
         try:
             given[name] = query.getlist(name) if kinds[name] is list else kinds[name](text)
         except ValueError as error:
-            raise refusal(
-                name, f'"{text}" is no such number. Give one like 0.9, or 3 for `explain`.'
-            ) from error
+            wanted = "a whole number, such as 3" if kinds[name] is int else "a number, such as 0.9"
+            raise refusal(name, f'"{text}" is not {wanted}.') from error
     if given.keys() & _DECIDING.keys():
         given = dict.fromkeys(_DECIDING) | given
     by = given.pop("by", [])

@@ -16,7 +16,8 @@ from typing import Any, Self
 import distributed
 import yaml
 
-from nnrun.config.loading import ENCODER_KEYS, dump_config, dump_yaml
+from nnrun.config.dumping import dump_config, dump_yaml
+from nnrun.config.schema import ENCODER_KEYS
 from nnrun.data.examples import Dataset
 from nnrun.errors import InputError, RunError, refusal
 from nnrun.files import replacing

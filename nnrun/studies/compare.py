@@ -10,12 +10,15 @@ from typing import Any
 
 import numpy as np
 
+from nnrun.config.schema import START
+from nnrun.data.examples import fingerprint
 from nnrun.errors import Problems, refusal
 from nnrun.inference.held_out import stored_answers
 from nnrun.inference.networks import load_preprocessor
 from nnrun.runs.finding import find_run
 from nnrun.runs.folder import RECORD, RunFolder
-from nnrun.runs.studies import Spread, setting_text
+from nnrun.runs.studies import Spread
+from nnrun.settings import setting_text
 from nnrun.studies import ranking
 from nnrun.studies.listing import runs_at
 from nnrun.studies.pairing import Gap, row_gap
@@ -165,7 +168,11 @@ def _recipe(run: RunFolder) -> dict[str, Any]:
     del settings["name"], settings["seed"]
     for section, key in (("split", "seed"), ("fit", "verbose"), ("fit", "threads")):
         settings[section].pop(key, None)
-    return settings | {"data": run.record.fingerprint[:8]}
+    checksums = run.record.checksums
+    code = [checksums[name] for name in sorted(checksums) if name.endswith(".py")]
+    contents = {"code": code and fingerprint(*code), "start": checksums.get(START)}
+    contents["data"] = run.record.fingerprint
+    return settings | {name: content[:8] for name, content in contents.items() if content}
 
 
 def _differences(values: list[Any], key: str = "") -> Iterator[tuple[str, list[Any]]]:

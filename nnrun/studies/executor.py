@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from nnrun.engine.client import Engine
-from nnrun.errors import refusal
+from nnrun.errors import missing_extra
 from nnrun.studies.pool import Pool
 
 if TYPE_CHECKING:
@@ -67,7 +67,6 @@ def open_executor(
     try:
         from nnrun.studies.cluster import Cluster
     except ModuleNotFoundError as error:
-        message = "A cluster needs Dask. In nnrun's folder, run: pip install '.[cluster]'"
-        raise refusal("--scheduler", message) from error
+        raise missing_extra("--scheduler", "cluster", "distributed") from error
     with Cluster(scheduler, jobs, note) as cluster:
         yield cluster

@@ -11,8 +11,9 @@ from typing import Any
 from nnrun.config.yaml_text import typed
 from nnrun.errors import InputError, Problems, refusal, suggest
 from nnrun.runs.finding import runs_below
-from nnrun.runs.folder import RunFolder
-from nnrun.runs.studies import StudyFolder, is_study, setting_text
+from nnrun.runs.folder import RunFolder, name_of
+from nnrun.runs.studies import StudyFolder, is_study
+from nnrun.settings import at_key, setting_text
 
 STATUSES = ("complete", "running", "interrupted", "failed", "pruned", "damaged")
 PARTS = ("train", "validation", "test")
@@ -50,13 +51,10 @@ class Listed:
         for name in (key, f"validation.{key.removeprefix('val_')}"):
             if name in self.columns:
                 return self.columns[name]
-        value: Any = self.settings
         try:
-            for part in key.split("."):
-                value = value[int(part) if isinstance(value, list) else part]
-        except LookupError, TypeError, ValueError:
+            return at_key(self.settings, key)
+        except LookupError:
             return self.summary.get("overrides", {}).get(key)
-        return value
 
 
 def runs_at(reference: str | Path, out: Path) -> list[RunFolder]:
@@ -64,7 +62,7 @@ def runs_at(reference: str | Path, out: Path) -> list[RunFolder]:
     path = Path(reference)
     if is_study(path):
         return StudyFolder(path).runs()
-    name = path.stem if path.suffix in (".yaml", ".yml") else str(path)
+    name = name_of(path)
     runs = [] if path == out else list(runs_below(out / name, 1))
     if not (runs or path.is_dir() or path == out):
         advice = suggest(name, sorted(folder.name for folder in out.glob("[!.]*/")))

@@ -56,8 +56,7 @@ def _row_scores(run: RunFolder, part: str, metric: str) -> RowScores | None:
         return None
     # Format 1 has the test rows' predictions, and only its data tells which belong together.
     values = ROW_SCORES[metric](*stored_answers(run, load_preprocessor(run).head))
-    split = run.record.settings["split"]
-    if not (split.get("group") or split.get("time") or not split["shuffle"]):
+    if not run.record.rows_belong_together:
         return RowScores(values, None)
     try:
         units = units_of(prepare_again(run, *reload_experiment(run, allow_code=True))[0], part)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from nnrun.config.loading import settings_of
+from nnrun.config.dumping import settings_of
 from nnrun.config.schema import Config
 from nnrun.data.examples import Dataset, DownloadProgress
 from nnrun.data.loading import load_dataset

@@ -8,7 +8,8 @@ from typing import Any
 import pyarrow as pa
 
 from nnrun.files import write_text
-from nnrun.runs.studies import Spread, StudyRecord, setting_text
+from nnrun.runs.studies import Spread, StudyRecord
+from nnrun.settings import setting_text
 from nnrun.tables.writing import write_tables
 
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from nnrun.config.loading import dump_config
+from nnrun.config.dumping import dump_config
 from nnrun.data.examples import Dataset, fingerprint
 from nnrun.engine.client import Engine
 from nnrun.errors import InputError, refusal
@@ -57,6 +57,10 @@ def _sweep(
 
     if metric == "mase" and "forecast.season" in design.keys:
         raise refusal(design.metric_place, "Each season scales `mase` its own way. Rank on `mae`.")
+    has_logs = any(each.repeats[0][0].preprocess.transform_target for each in design.variants)
+    if metric.startswith("rmsle") and not has_logs:
+        message = "Only a run with `preprocess.transform_target: log` has this score."
+        raise refusal(design.metric_place, f"{message} Set that, or rank on `rmse`.")
     for note in task.notes:
         observer.note(note)
 
@@ -162,8 +166,9 @@ def _verdict(record: StudyRecord, groups: Sequence[list[Outcome]]) -> list[str]:
     by_row = row_gap(ranked[1], ranked[0], "validation", record.metric)
     if by_row and by_row.noise is not None:
         words = ranking.gap_in_words(by_row.size, by_row.noise, "rows")
+        stands = "leads" if by_row.size >= 0 else "trails"
         verdict.append(
-            f"In {by_row.metric}, the first leads the second by {by_row.size:.3g}: {words}."
+            f"In {by_row.metric}, the first {stands} the second by {abs(by_row.size):.3g}: {words}."
         )
     if (noise := ranking.seed_margin(first, others[0])) is None:
         return [*verdict, "With one seed, the lead may be luck. Add --seeds 3 to see the noise."]

@@ -12,7 +12,8 @@ from typing import Any
 
 from nnrun import limits
 from nnrun.config.draft import Draft, Origin
-from nnrun.config.loading import settings_at, validate
+from nnrun.config.dumping import settings_at
+from nnrun.config.loading import validate
 from nnrun.config.schema import Config
 from nnrun.config.sweep import Range, Search, Sweep, load_sweep
 from nnrun.config.yaml_text import Key, typed

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from nnrun.errors import InputError, refusal
+from nnrun.seeds import sorted_sample
 from nnrun.tables.categories import cased_keys, category_key, missing_keys, parse_categories
 from nnrun.tables.cells import as_text, holds_times, split_numbers
 from nnrun.tables.conventions import DATE_ORDER, DECIMAL, Convention, is_ambiguous
@@ -25,7 +26,7 @@ from nnrun.tables.numerals import (
     split_magnitude,
 )
 from nnrun.tables.parsing import MEDIA, ColumnType, Kind, cast_plain, parse_numbers
-from nnrun.tables.raw import RawTable, sample_positions
+from nnrun.tables.raw import RawTable
 from nnrun.tables.storage import Store
 
 # Bad cells outside the sample are refused all the same, when the column is parsed.
@@ -102,7 +103,7 @@ def _filled_sample(table: RawTable, name: str) -> RawTable:
     """A table of this one column, with a bounded number of its filled cells."""
     column, rows = table.column(name), table.rows
     if len(column) > _SAMPLE_ROWS:
-        picks = sample_positions(len(column), _SAMPLE_ROWS)
+        picks = sorted_sample(len(column), _SAMPLE_ROWS)
         if len(_tally_text(as_text(column.take(picks[:100])), table)) < 3:
             # Nearly empty or constant: a sample could miss the few cells that tell its kind.
             encoded = as_text(column).fill_null("").dictionary_encode()

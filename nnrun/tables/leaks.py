@@ -6,9 +6,10 @@ import numpy as np
 
 from nnrun.counting import count_dissent, count_distinct, mid_ranks
 from nnrun.errors import Problems
-from nnrun.tables.columns import Categories, ColumnType, parse_column
-from nnrun.tables.parsing import AMOUNTS, MEDIA
-from nnrun.tables.raw import RawTable, sample_positions
+from nnrun.seeds import sorted_sample
+from nnrun.tables.categories import Categories
+from nnrun.tables.parsing import AMOUNTS, MEDIA, ColumnType, parse_column
+from nnrun.tables.raw import RawTable
 
 _SAMPLE_ROWS = 4_000
 _FEWEST_ROWS = 30  # below this, chance alone makes perfect matches
@@ -29,7 +30,7 @@ def find_leaks(
     if len(table) < _FEWEST_ROWS:
         return {}
     types = {name: each for name, each in types.items() if each.kind not in MEDIA}
-    picks = sample_positions(len(table), _SAMPLE_ROWS)
+    picks = sorted_sample(len(table), _SAMPLE_ROWS)
     sample = table.select(types).take(picks)
     features, problems = {}, Problems()
     for name, column_type in types.items():

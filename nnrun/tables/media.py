@@ -24,7 +24,7 @@ UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _SAMPLE_ROWS, _FIRST_CELLS = 2_000, 100
 _FEWEST_ROWS, _FEWEST_PAIRS, _FEWEST_REPEATED_TEXTS = 5, 12, 30
 _PROSE_WORDS, _TAG_WORDS = 4, 3
-_PHOTO = r"(?i)\.(jpe?g|jfif|png|bmp|gif|tiff?|webp|avif|p[bgp]m)\s*$"
+_PHOTO = r"(?i)\.(jpe?g|jfif|jif|pjp|pjpeg|png|bmp|gif|tiff?|webp|avif|p[bgp]m)\s*$"
 _SEPARATORS = re.compile(r"[,;|\uff0c\u3001]")
 _ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|([^,;|\s][^,;|]*)""")
 

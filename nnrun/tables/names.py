@@ -8,6 +8,8 @@ from collections.abc import Iterable
 from nnrun.errors import Problems
 from nnrun.tables.formulas import strip_guard
 
+ID_WORDS = {"id", "uuid", "guid"}
+
 
 def fold(text: str) -> str:
     """What is left of a text once letter case, spacing and Unicode form are set aside."""

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nnrun.errors import Problem, Problems, refusal, suggest
+from nnrun.seeds import sorted_sample
 from nnrun.tables.cells import as_text, mixed_column, split_numbers
 from nnrun.tables.names import column_names, fold
 from nnrun.tables.storage import Store
@@ -129,7 +130,7 @@ class RawTable:
 
     def sample(self, size: int) -> RawTable:
         """At most `size` rows, always the same ones, in order."""
-        return self if len(self) <= size else self.take(sample_positions(len(self), size))
+        return self if len(self) <= size else self.take(sorted_sample(len(self), size))
 
     def column(self, name: str) -> pa.Array:
         """The cells of a column in the form in which they were stored."""
@@ -190,11 +191,6 @@ def named_columns(table: RawTable, given: Iterable[str]) -> list[str]:
     """Each is a column's name, or several with commas between them."""
     names = (name for text in given for name in ([text] if table.find(text) else text.split(",")))
     return [*dict.fromkeys(table.require(name.strip() for name in names))]
-
-
-def sample_positions(count: int, size: int) -> np.ndarray:
-    """Sorted positions of a fixed random sample. Even steps could fall in with a cycle."""
-    return np.sort(np.random.default_rng(0).choice(count, min(size, count), replace=False))
 
 
 def from_frame(df: pd.DataFrame, options: ReadOptions = DEFAULT_OPTIONS) -> RawTable:

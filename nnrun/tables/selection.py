@@ -1,4 +1,4 @@
-"""Chooses the features of a table, and the task that its target asks for."""
+"""Chooses the features of a table."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,24 +7,19 @@ from typing import Literal
 import numpy as np
 import pyarrow.compute as pc
 
-from nnrun.counting import count_distinct
+from nnrun.counting import count_distinct, is_whole
 from nnrun.errors import InputError, Problems
-from nnrun.tables.columns import ColumnType, infer_type, parse_categories, parse_numbers
-from nnrun.tables.gaps import is_gap
+from nnrun.tables.inference import infer_type
 from nnrun.tables.leaks import LEAK, column_values, find_leaks
 from nnrun.tables.media import are_numbered_tags, form_of, names_photos
-from nnrun.tables.names import is_unnamed, name_words
-from nnrun.tables.parsing import BOOLEANS
+from nnrun.tables.names import ID_WORDS, is_unnamed, name_words
+from nnrun.tables.parsing import ColumnType
 from nnrun.tables.raw import RawTable
-
-__all__ = ["Omission", "Selection", "candidate_type", "choose_features", "find_leaks", "infer_task"]
 
 _SAMPLE_ROWS = 10_000
 _ENOUGH_ROWS = 20  # to tell a column of unique values from a short table
-_ID_WORDS = {"id", "uuid", "guid"}
 _SERIAL_WORDS = {"idx", "key", "no", "nr", "num", "number", "code", "row", "serial"}
 _TIME_WORDS = {"year", "yr", "month", "week", "day", "hour", "time", "age", "date", "period"}
-_CLASS_WORDS = {"class", "label", "category", "type", "digit", "cluster", "group", "species"}
 
 
 @dataclass(frozen=True)
@@ -90,39 +85,6 @@ def choose_features(
     )
 
 
-def infer_task(table: RawTable, name: str, *others: str) -> str:
-    """Text, any two values, and whole numbers that look like codes are classes."""
-    if others:
-        are_answers = all(_is_yes_or_no(table, each) for each in (name, *others))
-        return "multilabel" if are_answers else "regression"
-    if _has_two_values(table.head(_SAMPLE_ROWS), name) and _has_two_values(table, name):
-        return "classification"
-    if are_numbered_tags(table, name):
-        return "multilabel"
-    column_type = infer_type(table, name)
-    if column_type.kind in ("category", "boolean"):
-        return "multilabel" if form_of(table, name) == "tags" else "classification"
-    values = parse_numbers(table, name, column_type)
-    levels, counts = np.unique(values[np.isfinite(values)], return_counts=True)
-    if len(levels) <= 2:
-        return "classification"
-    if column_type.kind != "number" or not _is_whole(levels) or counts.mean() < 2:
-        return "regression"
-    words = name_words(name)
-    if {*_CLASS_WORDS, *_ID_WORDS, "code"}.intersection(words[-1:]) and "of" not in words[-2:]:
-        return "classification"
-    # Codes count from 0 or 1. Grades from 3 to 8 are a scale, and counts thin out in a long tail.
-    is_numbering = levels[0] in (-1, 0, 1) and levels[-1] - levels[0] <= len(levels)
-    is_even = len(levels) <= 100 and counts.min() >= max(counts.max() / 2, 10)
-    return "classification" if is_numbering and (len(levels) <= 10 or is_even) else "regression"
-
-
-def _is_yes_or_no(table: RawTable, name: str) -> bool:
-    tables = table.head(100), table
-    keys = (key for each in tables for key in parse_categories(each, name).keys)
-    return all(key in BOOLEANS or is_gap(key) for key in keys)
-
-
 def named_type(table: RawTable, name: str, has_photos: HasPhotos) -> ColumnType:
     """Of a column that is asked for as a feature."""
     if has_photos(name):
@@ -133,10 +95,6 @@ def named_type(table: RawTable, name: str, has_photos: HasPhotos) -> ColumnType:
 def _refined(table: RawTable, name: str, found: ColumnType) -> ColumnType:
     form = form_of(table, name) if found.kind == "category" else None
     return ColumnType("tags" if form == "tags" else "text") if form else found
-
-
-def _has_two_values(table: RawTable, name: str) -> bool:
-    return sum(not is_gap(key) for key in parse_categories(table, name).keys) <= 2
 
 
 def candidate_type(table: RawTable, name: str) -> ColumnType:
@@ -158,7 +116,7 @@ def is_id_or_text(table: RawTable, name: str) -> bool:
 
 def _is_named_id(table: RawTable, name: str) -> bool:
     words = name_words(name)
-    return bool(_ID_WORDS.intersection(words[:1] + words[-1:])) and not _has_fractions(table, name)
+    return bool(ID_WORDS.intersection(words[:1] + words[-1:])) and not _has_fractions(table, name)
 
 
 def _judge(
@@ -187,7 +145,7 @@ def _judge(
         is_varied = distinct > count / 2 if count >= _ENOUGH_ROWS else distinct == count >= 5
         if is_varied and _repeats_little(table, sample, name):
             return _unique_text(is_unique=distinct > 0.95 * count)
-    elif column_type.kind == "number" and distinct == len(values) and _is_whole(values):
+    elif column_type.kind == "number" and distinct == len(values) and is_whole(values):
         if is_unnamed(name):
             return Omission("id", "an unnamed index")
         if not is_only_candidate and _counts_rows(values, sample.rows, words):
@@ -228,7 +186,3 @@ def _counts_rows(values: np.ndarray, rows: np.ndarray, words: list[str]) -> bool
         return True
     # Measurements this crowded would repeat. The slack is for rows that were taken out.
     return bool(len(values) >= 50 and np.ptp(values) < 1.5 * rows.max())
-
-
-def _is_whole(values: np.ndarray) -> bool:
-    return bool(np.all(np.isfinite(values) & (values == np.trunc(values))))

@@ -11,21 +11,22 @@ import pyarrow.compute as pc
 
 from nnrun.errors import refusal
 from nnrun.tables.cells import NO_TEXT, as_text
-from nnrun.tables.formulas import FORMULA_START, SIGNED_NUMBER, defuse
-
-__all__ = ["OUTPUT_SUFFIXES", "defuse", "write_tables"]
+from nnrun.tables.formulas import FORMULA_START, SIGNED_NUMBER
 
 OUTPUT_SUFFIXES = (".csv", ".parquet", ".jsonl")
 
 _CHUNK_ROWS = 1 << 16
 
 
+def output_suffix(suffix: str, place: object) -> str:
+    if suffix.lower() not in OUTPUT_SUFFIXES:
+        raise refusal(place, f"End the output's name in one of {', '.join(OUTPUT_SUFFIXES)}.")
+    return suffix.lower()
+
+
 def write_tables(batches: Iterable[pa.Table], sink: BinaryIO, suffix: str) -> int:
     """Writes batches that share their columns, and returns the row count. Leaves `sink` open."""
-    suffix = suffix.lower()
-    if suffix not in OUTPUT_SUFFIXES:
-        choices = ", ".join(OUTPUT_SUFFIXES)
-        raise refusal(suffix or "output", f"This format cannot be written. Use one of {choices}.")
+    suffix = output_suffix(suffix, suffix or "output")
     if suffix == ".parquet":
         return _write_parquet(batches, sink)
     count = 0

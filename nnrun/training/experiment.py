@@ -1,6 +1,7 @@
 """A config made ready to train: data prepared, network built and traced, nothing written yet."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cache
@@ -9,13 +10,15 @@ from pathlib import Path
 from platform import python_version
 from typing import Any
 
-from nnrun.config.loading import ENCODER_KEYS, settings_of
-from nnrun.config.schema import Config
+from nnrun.config.dumping import settings_of
+from nnrun.config.schema import ENCODER_KEYS, Config
 from nnrun.data.examples import fingerprint
 from nnrun.engine.client import Engine
 from nnrun.engine.jobs import NetworkFacts, OtherThreadsNeeded, Sketch, TrainJob, Traits
+from nnrun.errors import InputError
 from nnrun.limits import available_cores
 from nnrun.preprocess.prepared import Prepared
+from nnrun.pretrained import hub
 from nnrun.runs.decisions import UNDECIDED, Decisions
 from nnrun.runs.record import LayerSummary, RunRecord
 from nnrun.training.describe import describe_data, row_fingerprints
@@ -69,6 +72,8 @@ def portable_settings(config: Config) -> dict[str, Any]:
     for key in ENCODER_KEYS:
         if (path := Path(settings["preprocess"].get(key, ""))).is_absolute():
             settings["preprocess"][key] = path.name
+            with suppress(InputError):  # told when it is needed, if ever
+                settings["preprocess"][key] += "@" + hub.find(str(path), None, key).checksum()[:8]
     return settings
 
 

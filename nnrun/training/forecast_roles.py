@@ -13,7 +13,7 @@ from nnrun.data.splits import column_for
 from nnrun.data.steps import DAY
 from nnrun.data.times import calendar_rank, part_name
 from nnrun.errors import Problems, refusal
-from nnrun.tables.columns import infer_type
+from nnrun.tables.inference import infer_type
 from nnrun.tables.media import filled_text
 from nnrun.tables.names import name_words
 from nnrun.tables.raw import RawTable

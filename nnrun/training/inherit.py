@@ -47,7 +47,7 @@ def kept_head(
     labels = [f'"{cell}"' for cell in dict.fromkeys(cells)]
     known = len(np.unique(truth[head.is_known(truth) & ~is_new]))
     fits = output.units == known + len(labels) or (output.units, known + len(labels)) == (1, 2)
-    if known and not fits and output.units in widths and config.model and config.model.layers:
+    if known and not fits and output.units in widths and config.layers:
         raise refusal(
             table.place(int(is_new.argmax()), head.names[0]),
             f"`model.weights` has no class {listed(labels)}. Correct "

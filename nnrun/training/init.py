@@ -1,4 +1,4 @@
-"""Writes a first config: drafted from a table or from images, or copied from the examples."""
+"""Drafts a first config from a table or from images."""
 
 import json
 import re
@@ -12,57 +12,30 @@ from typing import Any, get_args
 import yaml
 
 from nnrun.config.draft import read_draft
+from nnrun.config.dumping import dump_config, relative_path
 from nnrun.config.fields import ColumnKind
-from nnrun.config.loading import ENCODER_KEYS, dump_config, relative_path, validate
-from nnrun.config.schema import Config, Split
+from nnrun.config.loading import validate
+from nnrun.config.schema import ENCODER_KEYS, Config, Split
 from nnrun.config.yaml_text import NULLS
 from nnrun.data.images import file_text, parts_of
 from nnrun.data.loading import load_dataset
-from nnrun.errors import refusal, suggest
-from nnrun.files import replacing, write_text, writing
+from nnrun.errors import refusal
+from nnrun.files import write_text
 from nnrun.preprocess.prepared import Prepared
 from nnrun.runs.record import DataSummary
 from nnrun.training.describe import describe_data
+from nnrun.training.examples import require_new
 from nnrun.training.forecast_roles import find_roles
 from nnrun.training.prepare import prepare
 from nnrun.training.suggested_encoders import suggestions
 from nnrun.wording import counted, listed
 
-_PACKAGE = Path(__file__).parent.parent
-# A wheel carries configs/ and data/ inside the package; a checkout has them beside it.
-_EXAMPLES = _PACKAGE / "examples" if (_PACKAGE / "examples").is_dir() else _PACKAGE.parent
 _REASONS_SHOWN, _MOST_MINUTES = 12, 20
-
-
-def example_names() -> list[str]:
-    return sorted(path.stem for path in (_EXAMPLES / "configs").glob("*.yaml"))
-
-
-def write_example(name: str, output: Path) -> list[Path]:
-    """The example, and beside it the config that it extends and the table that it ships with."""
-    if name not in example_names():
-        raise refusal(
-            "--example", f'There is no example "{name}". {suggest(name, example_names())}'
-        )
-    _require_new(output)
-    text = (_EXAMPLES / "configs" / f"{name}.yaml").read_text(encoding="utf-8")
-    write_text(output, text.replace("../data/", "data/"))
-    written = [output]
-    for parent in re.findall(r"^extends: (\w+)\.yaml", text, re.MULTILINE):
-        if not (path := output.with_name(f"{parent}.yaml")).exists():
-            written += write_example(parent, path)
-    for table in ("data/penguins.csv", "data/sales.csv"):
-        if table in text and not (path := output.parent / table).exists():
-            with replacing(path) as partial:
-                partial.parent.mkdir(exist_ok=True)
-                partial.write_bytes((_EXAMPLES / table).read_bytes())
-            written.append(path)
-    return written
 
 
 def write_draft(data: Path, targets: list[str], output: Path, overrides: Mapping[str, Any]) -> str:
     """Write the choices that a config with only `path` and `target` would make, with reasons."""
-    _require_new(output)
+    require_new(output)
     given: dict[str, Any] = {"dataset.path": data, "dataset.target": targets}
     if is_folder := not targets:
         train, test = parts_of(data)
@@ -212,13 +185,6 @@ def _split_line(split: Split, has_test: bool) -> str:
     else:
         found, why = {}, "for related rows add `group: COLUMN` or `time: COLUMN`"
     return f"split: {_yaml(found if has_test else {'test': 0.2} | found)}  # {why}"
-
-
-def _require_new(output: Path) -> None:
-    if output.exists():
-        raise refusal(output, "This file exists already. Name another with --output, or delete it.")
-    with writing(output):
-        output.parent.mkdir(parents=True, exist_ok=True)
 
 
 def _items(reasons: dict[str, str]) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
@@ -28,14 +29,22 @@ from nnrun.preprocess.prepared import Part, Prepared
 from nnrun.preprocess.preprocessor import Preprocessor
 from nnrun.preprocess.screening import screened
 from nnrun.runs.decisions import UNDECIDED, Decisions
-from nnrun.tables.columns import infer_type, parse_numbers
-from nnrun.tables.parsing import MEDIA
+from nnrun.tables.inference import infer_type
+from nnrun.tables.parsing import MEDIA, parse_numbers
 from nnrun.tables.raw import RawTable
-from nnrun.tables.selection import infer_task
+from nnrun.tables.task import infer_task
 from nnrun.training import inherit
 from nnrun.training.prepare_forecast import prepare_forecast
+from nnrun.wording import listed
 
 _DATA_SECTIONS = ("dataset", "split", "preprocess", "forecast")
+# Trials that differ in any other setting have their rows prepared anew.
+_NOT_READ_IN_PREPARING: dict[str, Any] = {
+    "name": True,
+    "seed": True,
+    "model": {"layers", "arguments"},
+    "fit": {"optimizer", "learning_rate", "epochs", "batch_size", "callbacks", "class_weight"},
+}
 
 
 def prepare(
@@ -84,19 +93,12 @@ def _shelved(
     attempt: Callable[[Traits], Prepared],
     traits: Traits,
 ) -> Prepared:
-    """The key has all that `_prepare` reads. Of the layers' sizes, it knows only their effect."""
+    """Of the layers, `_prepare` knows only their links and their effect."""
     assert dataset.shelf
-    layers = (config.model and config.model.layers) or ()
     key = (
-        [
-            getattr(config, name).model_dump_json()
-            for name in _DATA_SECTIONS
-            if getattr(config, name)
-        ],
-        {*config.preprocess.model_fields_set},
-        config.seed if config.split.seed is None else config.split.seed,
-        (config.fit.loss, config.fit.sample_weight, bool(config.model and config.model.python)),
-        [layer["inputs"] for layer in layers if "inputs" in layer],
+        config.model_dump_json(exclude=_NOT_READ_IN_PREPARING),
+        ({*config.preprocess.model_fields_set}, config.split_seed),
+        [layer["inputs"] for layer in config.layers if "inputs" in layer],
         (dataset.fingerprint, model, replace(model.output(config, traits), place=""), traits),
     )
     prepared = dataset.shelf.get(key, partial(attempt, traits))
@@ -125,7 +127,7 @@ def _prepare(
         raise refusal(config.place("preprocess.transform_target"), message)
     target = HEADS[task].read(config, dataset)
     if not target.is_known.any():
-        message = "The target is empty in every row. Choose another column."
+        message = f"No row has a value for {listed(dataset.targets)}. Choose another target."
         raise refusal(config.place("dataset.target"), message)
     if not earlier.data:
         config = readers.with_scale(config, traits)
@@ -133,6 +135,7 @@ def _prepare(
     relations = Relations(config, None, np.zeros(len(dataset.pool), bool), [])
     if not earlier.is_format_1:
         relations = relate(config, dataset, target.values, is_begun=earlier.data is not None)
+    has_two_tests = dataset.test and config.split.test
     config = _with_sizes(relations.config, dataset, target, model, origin)
     splitter = Splitter.of(config, dataset.pool.table, target.strata, relations.copies)
     sizes = config.split.test or 0, config.split.validation or 0
@@ -182,6 +185,8 @@ def _prepare(
             if studies and (other := choose_model(config, dataset, needs)) is not model:
                 return again(model=other)
             _check_encoders(config, columns)
+            if has_two_tests:
+                columns.facts.append("`split.test` is not used, as the data has its own test part.")
             material = replace(material, types=columns.types)
             raw, images = readers.raw_inputs(config, traits), readers.image_inputs(traits)
             material = replace(material, raw=raw, images=images, lesson=lesson if studies else None)
@@ -257,7 +262,7 @@ def _with_sizes(
         "split",
         test=0 if dataset.test else DEFAULT_SHARE if split.test is None else split.test,
         validation=validation if split.validation is None else split.validation,
-        seed=config.seed if split.seed is None else split.seed,
+        seed=config.split_seed,
         shuffle=split.shuffle is not False,
     )
 

@@ -11,6 +11,7 @@ from nnrun.data.clock import Clock
 from nnrun.data.examples import Dataset
 from nnrun.data.panel import Moments
 from nnrun.data.splits import DEFAULT_SHARE, Split, Splitter, column_for
+from nnrun.data.table import given_kinds
 from nnrun.encoders.window import History
 from nnrun.engine.jobs import Traits
 from nnrun.errors import refusal
@@ -22,7 +23,7 @@ from nnrun.preprocess.prepared import Part, Prepared
 from nnrun.preprocess.preprocessor import Preprocessor
 from nnrun.runs.decisions import Decisions
 from nnrun.scoring.forecasts import is_scored
-from nnrun.tables.columns import infer_type
+from nnrun.tables.inference import infer_type
 from nnrun.tables.parsing import AMOUNTS
 from nnrun.tables.raw import RawTable
 from nnrun.tables.selection import choose_features
@@ -116,7 +117,7 @@ def _with_split(config: Config, time: str) -> Config:
         time=time,
         test=DEFAULT_SHARE if split.test is None else split.test,
         validation=_VALIDATION_SHARE if split.validation is None else split.validation,
-        seed=config.seed if split.seed is None else split.seed,
+        seed=config.split_seed,
         shuffle=True,
     )
 
@@ -133,7 +134,7 @@ def _require_plausible(
 def _columns(config: Config, training: RawTable, roles: list[str], known: list[str]) -> Columns:
     source = config.dataset
     assert isinstance(source, Table)
-    kinds = dict(zip(training.require(source.columns), source.columns.values(), strict=True))
+    kinds = given_kinds(source, training)
     unused = {*roles, *training.require([*source.ignore, *(source.id or ())])}
     names = [n for n in training.require(source.features or training.names) if n not in unused]
     chosen = choose_features(training, names, {}, False, kinds)

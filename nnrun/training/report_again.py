@@ -74,14 +74,14 @@ def _load_plots(run: RunFolder, analysis: Analysis) -> list[str]:
 
 
 def _from_predictions(run: RunFolder) -> Analysis:
-    data, split = run.record.data, run.record.settings["split"]
+    data = run.record.data
     head, scored = load_preprocessor(run).head, None
     with suppress(InputError):
         truth, predicted = stored_answers(run, head)
         part = "test" if "test" in data.rows else "validation"
         scored = Scored(part, truth, predicted) if len(truth) else None
     # Without knowing which rows belong together, an interval would be too narrow.
-    if scored is None or split.get("group") or split.get("time") or not split["shuffle"]:
+    if scored is None or run.record.rows_belong_together:
         return analyse(run, head, None, scored, None)
     baselines = head.baselines_without_rows(data, len(scored.truth))
     scores = {each.name: head.score(scored.truth, each.predicted) for each in baselines}

@@ -71,8 +71,8 @@ def extend(
     engine.start()
     config, dataset = reload_experiment(run, observer, options.allow_code)
     config = config.changed("fit", epochs=epochs, max_steps=None)
-    prepared, earlier = prepare_again(run, config, dataset, prober(engine))
-    experiment = set_up(prepared, engine, earlier=earlier)
+    prepared, earlier = prepare_again(run, config, dataset, prober(engine, options.cores))
+    experiment = set_up(prepared, engine, options.cores, earlier)
     # The default model's schedule stretches, so that its first epochs change too.
     has_same_rates = experiment.prepared.config.fit.learning_rate == config.fit.learning_rate
     if not (goes_on := checkpoint.is_file() and has_same_rates):

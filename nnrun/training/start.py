@@ -7,8 +7,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from nnrun.config.datasets import Images
-from nnrun.config.loading import ENCODER_KEYS, dump_yaml, load_config
-from nnrun.config.schema import START, Config, Model
+from nnrun.config.dumping import dump_yaml
+from nnrun.config.loading import load_config
+from nnrun.config.schema import ENCODER_KEYS, START, Config, Model
 from nnrun.errors import InputError, Problem, Problems, RunError, refusal
 from nnrun.inference.networks import load_preprocessor
 from nnrun.preprocess.origin import Facts, Origin

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from nnrun import scratch
-from nnrun.config.loading import dump_config
+from nnrun.config.dumping import dump_config
 from nnrun.config.schema import Config
 from nnrun.data.examples import Dataset
 from nnrun.data.loading import load_dataset
@@ -21,7 +21,7 @@ from nnrun.errors import RunError
 from nnrun.files import replacing, write_text
 from nnrun.inference.guides import Guides
 from nnrun.inference.held_out import save_predictions, save_row_scores
-from nnrun.inference.networks import keep_onnx_copy, sample_rows, save_sample
+from nnrun.inference.onnx_copy import keep_onnx_copy, sample_rows, save_sample
 from nnrun.preprocess.prepared import Prepared
 from nnrun.runs import OUTPUTS, folder
 from nnrun.runs.folder import Metrics, RunFolder, new_folder

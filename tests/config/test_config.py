@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nnrun.config.draft import parse_assignments, read_draft
-from nnrun.config.loading import dump_config, load_config, settings_of
+from nnrun.config.dumping import dump_config, settings_of
+from nnrun.config.loading import load_config
 from nnrun.errors import InputError
 
 PARITY = "dataset: {type: parity}\n"

@@ -149,6 +149,8 @@ def test_a_folder_of_arrays_is_scored_and_may_hold_other_files(nnrun):
     trained = nnrun(f"train {config} --json --no-report")
     scores = nnrun(f"evaluate {trained.run} rows --json").json["metrics"]["test"]
     assert scores["log_loss"] == pytest.approx(trained.json["metrics"]["test"]["log_loss"])
+    np.save("rows/later.npy", np.zeros(3))
+    nnrun(f"resume {trained.run} --epochs {trained.json['epochs'] + 1} --no-report")
 
 
 def test_a_lone_npy_file_is_told_where_its_target_goes(nnrun):

@@ -17,7 +17,7 @@ from nnrun.encoders import ENCODERS, AnyEncoder
 from nnrun.encoders.base import Lesson, Material
 from nnrun.encoders.window import WindowEncoder
 from nnrun.inputs import Inputs
-from nnrun.tables.columns import infer_type
+from nnrun.tables.inference import infer_type
 
 ROWS = 40
 RANDOM = np.random.default_rng(0)

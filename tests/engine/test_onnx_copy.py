@@ -6,7 +6,7 @@ import pytest
 from keras import layers
 
 from nnrun.engine.convert import to_onnx
-from nnrun.inference.networks import onnx_forward
+from nnrun.inference.onnx_copy import onnx_forward
 from nnrun.inputs import Inputs
 
 CASES = {

@@ -72,3 +72,19 @@ def test_compare_says_when_the_rows_differ(nnrun, runs, configs):
 def test_csv_cells_are_no_formulas(nnrun, configs):
     nnrun(f"train {configs}/spiral.yaml --set fit.epochs=1 --set name==1+1 --no-report")
     assert nnrun("runs --csv").rows[0]["name"] == "'=1+1"
+
+
+def test_runs_of_edited_code_are_no_repeats_and_are_found_by_their_config(nnrun, shop, config):
+    file = config(name="mine", model={"python": "mine.py:build"})
+    for factor in (1, 2):
+        code = f"return keras.layers.Dense(units)(inputs['table'] * {factor})"
+        Path("mine.py").write_text(f"import keras\ndef build(inputs, units):\n    {code}\n")
+        nnrun(f"train {file} --allow-code --no-report")
+    assert len(nnrun(f"runs {file} --json").lines) == 2
+    compared = nnrun(f"compare {file}")
+    assert "code" in compared.out and "Left out" not in compared.out + compared.err
+
+
+def test_a_sweep_on_a_score_that_no_trial_will_have_trains_nothing(nnrun, shop, config):
+    refused = nnrun(f"sweep {config()} --seeds 2 --metric rmsle", 2)
+    assert "transform_target" in refused.err and not Path("outputs").exists()

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from nnrun.errors import InputError
 from nnrun.tables import delimited, reading
-from nnrun.tables.columns import ColumnType, parse_numbers
+from nnrun.tables.parsing import ColumnType, parse_numbers
 from nnrun.tables.raw import ReadOptions
 from nnrun.tables.reading import read_table, stream_table
 

@@ -16,14 +16,9 @@ from pydantic import TypeAdapter
 
 from nnrun.data.examples import table_of
 from nnrun.errors import InputError
-from nnrun.tables.columns import (
-    ColumnType,
-    category_key,
-    infer_type,
-    parse_categories,
-    parse_column,
-    parse_numbers,
-)
+from nnrun.tables.categories import category_key, parse_categories
+from nnrun.tables.inference import infer_type
+from nnrun.tables.parsing import ColumnType, parse_column, parse_numbers
 from nnrun.tables.raw import ReadOptions, from_records
 from nnrun.tables.reading import read_table
 

@@ -17,7 +17,7 @@ from pyarrow import parquet
 
 from nnrun.errors import InputError
 from nnrun.tables import delimited, json_lines, reading
-from nnrun.tables.columns import ColumnType, parse_numbers
+from nnrun.tables.parsing import ColumnType, parse_numbers
 from nnrun.tables.raw import ReadOptions, from_frame, from_records
 from nnrun.tables.reading import read_table, stream_table
 
@@ -300,10 +300,10 @@ class Absent:
             raise ModuleNotFoundError(name)
 
 sys.meta_path.insert(0, Absent())
-from nnrun.tables import columns, raw, reading, writing
+from nnrun.tables import categories, parsing, raw, reading, writing
 table = reading.read_table(io.BytesIO(b"a,b\\n1,x\\nNA,y\\n"), raw.ReadOptions())
-assert columns.parse_numbers(table, "a", columns.ColumnType("number"))[0] == 1
-assert columns.parse_categories(table, "b").labels == ["x", "y"]
+assert parsing.parse_numbers(table, "a", parsing.ColumnType("number"))[0] == 1
+assert categories.parse_categories(table, "b").labels == ["x", "y"]
 assert writing.write_tables([table.cells], io.BytesIO(), ".csv") == 2
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -5,10 +5,14 @@ import pandas as pd
 import pytest
 
 from nnrun.errors import InputError
-from nnrun.tables.columns import ColumnType, infer_type, parse_categories, parse_numbers
+from nnrun.tables.categories import parse_categories
+from nnrun.tables.inference import infer_type
+from nnrun.tables.leaks import find_leaks
+from nnrun.tables.parsing import ColumnType, parse_numbers
 from nnrun.tables.raw import ReadOptions, from_frame
 from nnrun.tables.reading import read_table
-from nnrun.tables.selection import choose_features, find_leaks, infer_task
+from nnrun.tables.selection import choose_features
+from nnrun.tables.task import infer_task
 
 SHARED = Path(__file__).parents[3] / "shared" / "data"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the public tables are not here")

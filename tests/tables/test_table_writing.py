@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 from nnrun.errors import InputError
-from nnrun.tables.columns import category_key
-from nnrun.tables.writing import defuse, write_tables
+from nnrun.tables.categories import category_key
+from nnrun.tables.writing import write_tables
 
 RESULTS = pa.table(
     {
@@ -27,6 +27,12 @@ def written(batches, suffix):
     sink = io.BytesIO()
     assert write_tables(iter(batches), sink, suffix) == sum(map(len, batches))
     return sink.getvalue()
+
+
+def defuse(text):
+    """The cell as a reader of the CSV file gets it."""
+    content = written([pa.table({"a": [text], "b": [1]})], ".csv").decode()
+    return [*csv.reader(io.StringIO(content, newline=""))][1][0]
 
 
 def test_csv_has_one_header_and_quotes_only_where_needed():
@@ -70,5 +76,6 @@ def test_harmless_text_stays(text):
 def test_any_text_survives_as_header_and_cell(text):
     table = pa.table({text: [text]})
     rows = csv.reader(io.StringIO(written([table], ".csv").decode(), newline=""))
-    assert list(rows) == [[defuse(text)]] * 2
+    header, cell = rows
+    assert header == cell and cell[0] in (text, f"'{text}")
     assert json.loads(written([table], ".jsonl")) == {text: text}

@@ -11,7 +11,7 @@ from nnrun.report.plots import finished
 from nnrun.report.plots.columns import mark_days
 from nnrun.scoring.metrics import ROW_SCORES
 from nnrun.scoring.uncertainty import blocks
-from nnrun.tables.columns import infer_type
+from nnrun.tables.inference import infer_type
 
 _MOST_POINTS, _ROWS_FOR_A_SHARE = 150, 20
 
