@@ -72,7 +72,7 @@ class Resident:
 class Mapped(Resident):
     """Rows in a mapped file. A thread reads the next stretch while the loop takes this one."""
 
-    def __init__(self, rows: Rows, job: TrainJob, copies: dict[int, tf.Tensor]) -> None:
+    def __init__(self, rows: Rows, job: TrainJob) -> None:
         super().__init__(rows.head(1), job, {})
         self._rows, self._job = rows, job
 
@@ -115,7 +115,7 @@ def source_of(rows: Rows, job: TrainJob, copies: dict[int, tf.Tensor]) -> Source
     if job.objective.are_origins:
         return Windowed(rows, job, copies)
     is_mapped = any(map(scratch.is_mapped, rows.inputs.values()))
-    return (Mapped if is_mapped else Resident)(rows, job, copies)
+    return Mapped(rows, job) if is_mapped else Resident(rows, job, copies)
 
 
 def _beside_the_inputs(rows: Rows, job: TrainJob) -> dict[str, np.ndarray]:

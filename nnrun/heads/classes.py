@@ -11,22 +11,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
 
-from nnrun import limits, scratch
+from nnrun import limits
 from nnrun.engine.jobs import Objective
 from nnrun.errors import refusal, suggest
-from nnrun.heads import losses
+from nnrun.heads import brief_dump, losses
 from nnrun.heads.base import (
     MOST_SIGNALS,
     SEE_WHY,
     Head,
     Output,
     Target,
-    dumped_numbers,
     nothing_to_learn,
 )
 from nnrun.scoring.baselines import CONSTANT, Baseline, boosted_trees, logistic_regression
 from nnrun.scoring.metrics import (
-    NOT_KEPT,
     SCORERS,
     Scores,
     class_probabilities,
@@ -54,9 +52,6 @@ _RARE_CLASS_ROWS, _FEW_OF_A_CLASS, _FEW_ROWS = 10, 5, 30
 # The first class is the positive one below this share. Where that is a 0 or a no, further below.
 _RARE_SHARE, _RARE_NO_SHARE = 0.4, 0.25
 _NEGATIVE = ("negative", "neg", "-1", "absent", "none")
-# With more, a run's own dump has these probabilities, of the class in a column, and not them all.
-_MOST_CLASSES_KEPT = 1_000
-_BRIEF = {"prediction_probability": "prediction", "truth_probability": "truth"}
 _IMBALANCE = 3  # the largest class over the smallest
 
 
@@ -204,29 +199,15 @@ class ClassHead(Head):
         return [f"p_{label}" for label in self.classes]
 
     def for_keeping(self, dump: pa.Table) -> pa.Table:
-        if len(self.classes) <= _MOST_CLASSES_KEPT or self._is_brief(dump):
+        columns = self.predicted_columns
+        if len(columns) <= brief_dump.MOST_CLASSES_KEPT or brief_dump.is_brief(dump, columns):
             return dump
-        given = dumped_numbers(dump, self.predicted_columns).astype(np.float32)
-        brief = dump.drop_columns(self.predicted_columns)
-        for name, labels in _BRIEF.items():
-            shares = pa.array(of_class(given, self._dumped_codes(dump[labels])))
-            place, kind = brief.column_names.index("flags"), dump[self.predicted_columns[0]].type
-            brief = brief.add_column(place, name, shares.cast(kind))
-        return brief
+        return brief_dump.shortened(dump, columns, self._dumped_codes)
 
     def dumped_answers(self, dump: pa.Table) -> np.ndarray:
-        if not self._is_brief(dump):
+        if not brief_dump.is_brief(dump, self.predicted_columns):
             return super().dumped_answers(dump)
-        answers = scratch.zeros((len(dump), len(self.classes)), np.float32)
-        answers[:] = NOT_KEPT
-        for name, labels in _BRIEF.items():
-            rows = np.flatnonzero((codes := self._dumped_codes(dump[labels])) >= 0)
-            answers[rows, codes[rows]] = dumped_numbers(dump, [name])[rows, 0]
-        return answers
-
-    def _is_brief(self, dump: pa.Table) -> bool:
-        names = {*dump.column_names}
-        return names >= {*_BRIEF} and names.isdisjoint(self.predicted_columns)
+        return brief_dump.probabilities(dump, len(self.classes), self._dumped_codes)
 
     def dumped_truth(self, dump: pa.Table) -> np.ndarray:
         return self._dumped_codes(dump["truth"])

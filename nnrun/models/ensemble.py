@@ -4,7 +4,7 @@ Long tables get a lighter recipe. docs/models.md describes both, and what did no
 """
 
 from collections import defaultdict
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,6 @@ _ROWS_TO_SPARE, _SPARED_SHARES, _FEWEST_SPARED = 30_000, (0.04, 0.1), 2_000
 _MANY_OUTPUTS = 500
 _SAMPLE_ROWS, _SAMPLE_VALUES = 16_000, 16_000_000
 _FEWEST_STEPS_WHEN_LONG = 600
-_BINS, _BINS_WHEN_LONG = 48, 32
 _USUAL_SCORE = 4  # in standard deviations
 # Wider tables embed only their most telling numbers, so that the time stays bounded.
 _MOST_EMBEDDED = 48
@@ -151,49 +150,84 @@ def _count_members(prepared: Prepared, earlier: Decisions) -> int:
     return 8 if rows >= _LARGE_ROWS or rows * numbers > 60_000 else 16
 
 
-def _design(
-    prepared: Prepared, members: int, folds: np.ndarray | None, is_format_1: bool, is_rough: bool
-) -> EnsembleDesign:
-    """A rough one has no part that needs scikit-learn."""
-    seed = prepared.config.seed
-    train, encoders = prepared.parts["train"], prepared.preprocessor.encoders
-    starts = np.cumsum([0, *(encoder.shape[0] for encoder in encoders)]).tolist()
-    numbers = [
-        start + at for start, e in zip(starts, encoders, strict=False) for at in e.measurements
-    ]
-    rows, random = len(train.truth), generator(seed, Stream.MEMBERS)
+@dataclass(frozen=True)
+class _Recipe:
+    """The parts of a design that follow from the size of the table alone."""
+
+    bins: int = 48
+    embedding: int = 4
+    has_waves: bool = False
+    hidden: tuple[int, ...] = EnsembleDesign.hidden
+    scale_speed: float = EnsembleDesign.scale_speed
+    least_importance: float = 0.02
+
+
+def _recipe(prepared: Prepared, numbers: int, is_format_1: bool) -> _Recipe:
+    rows = len(prepared.split.train)
+    if _is_long(prepared) and not is_format_1:
+        outputs = prepared.preprocessor.head.output_layer["units"]
+        is_narrow = rows < _VERY_LONG_ROWS and outputs <= MOST_SIGNALS
+        return _Recipe(
+            bins=32,
+            has_waves=rows < _LARGE_ROWS,
+            hidden=(64, 64, 64) if is_narrow else _Recipe.hidden,
+            scale_speed=4,
+            # Two members in few steps would never find a column that matters only beside another.
+            least_importance=0.3,
+        )
+    if rows < _LARGE_ROWS:
+        return _Recipe(has_waves=True)
+    return _Recipe(embedding=8 if numbers <= 24 else 4)
+
+
+def _sample(prepared: Prepared, folds: np.ndarray | None, is_format_1: bool) -> Sample:
+    train, random = prepared.parts["train"], generator(prepared.config.seed, Stream.MEMBERS)
+    rows = len(train.truth)
     affordable = rows if is_format_1 else max(1_000, _SAMPLE_VALUES // train.inputs.width)
     chosen = np.sort(random.choice(rows, min(rows, _SAMPLE_ROWS, affordable), replace=False))
     x = train.inputs.take(chosen).joined().astype(np.float64)
     y = prepared.preprocessor.head.signals(train.truth[chosen], random)
+    return Sample(x, y, train.truth[chosen], None if folds is None else folds[chosen])
+
+
+def _center_and_spread(values: np.ndarray, is_format_1: bool) -> tuple[np.ndarray, np.ndarray]:
+    center, spread = values.mean(axis=0), values.std(axis=0)
+    for at, column in enumerate([] if is_format_1 else values.T):
+        if (wild := is_wild(column)).any():
+            center[at], spread[at] = column[~wild].mean(), column[~wild].std()
+    return center, np.where(spread == 0, 1, spread)
+
+
+def _design(
+    prepared: Prepared, members: int, folds: np.ndarray | None, is_format_1: bool, is_rough: bool
+) -> EnsembleDesign:
+    """A rough one has no part that needs scikit-learn."""
+    seed, encoders = prepared.config.seed, prepared.preprocessor.encoders
+    starts = np.cumsum([0, *(encoder.shape[0] for encoder in encoders)]).tolist()
+    numbers = [
+        start + at for start, e in zip(starts, encoders, strict=False) for at in e.measurements
+    ]
+    recipe = _recipe(prepared, len(numbers), is_format_1)
+    sample = _sample(prepared, folds, is_format_1)
+    x, y = sample.inputs.copy(), sample.signals
     # Whatever `preprocess.scale` is, the recipe expects standard scores.
-    center, spread = x[:, numbers].mean(axis=0), x[:, numbers].std(axis=0)
-    for at, column in enumerate([] if is_format_1 else numbers):
-        if (wild := is_wild(x[:, column])).any():
-            center[at], spread[at] = x[~wild, column].mean(), x[~wild, column].std()
-    spread[spread == 0] = 1
+    center, spread = _center_and_spread(x[:, numbers], is_format_1)
+    x[:, numbers] = (x[:, numbers] - center) / spread
     usual = np.full((2, x.shape[1]), [[-np.inf], [np.inf]])
     usual[:, numbers] = center - _USUAL_SCORE * spread, center + _USUAL_SCORE * spread
-    sample = Sample(x.copy(), y, train.truth[chosen], None if folds is None else folds[chosen])
-    x[:, numbers] = (x[:, numbers] - center) / spread
 
     linear = None if is_format_1 or is_rough else linear_start(prepared, sample, usual, members)
     if linear and not prepared.preprocessor.head.labels:
         y = y - sample.inputs.clip(*linear.bounds) @ linear.weights[:, :-1].mean(axis=0)
-    is_large, is_long = rows >= _LARGE_ROWS, _is_long(prepared) and not is_format_1
-    # Two members in few steps would never find a column that matters only beside another.
-    least = 0.3 if is_long else 0.02
-    importance = np.ones(x.shape[1]) if is_rough else _importance(x, y, seed, least)
+    importance = (
+        np.ones(x.shape[1]) if is_rough else _importance(x, y, seed, recipe.least_importance)
+    )
     ranked = np.argsort(-importance, kind="stable").tolist()
     position = {column: index for index, column in enumerate(numbers)}
     embedded = sorted([column for column in ranked if column in position][:_MOST_EMBEDDED])
     searched = sorted(ranked[:_MOST_SEARCHED_FOR_STEPS])
     cuts = [] if is_rough else _sharp_steps(x[:, searched], y, seed)
-    steps = [(searched[index], edge) for index, edge in cuts]
-    steps = [(position[column], edge) for column, edge in steps if column in position]
-    is_narrow = is_long and rows < _VERY_LONG_ROWS
-    is_narrow &= prepared.preprocessor.head.output_layer["units"] <= MOST_SIGNALS
-    bins = _BINS_WHEN_LONG if is_long else _BINS
+    steps = [(position[searched[at]], edge) for at, edge in cuts if searched[at] in position]
     return EnsembleDesign(
         members=members,
         numbers=numbers,
@@ -201,15 +235,15 @@ def _design(
         spread=spread.tolist(),
         importance=importance.tolist(),
         embedded=[position[column] for column in embedded],
-        embedding=8 if is_large and not is_long and len(numbers) <= 24 else 4,
-        ramps=[_ramps(x[:, column], bins).tolist() for column in embedded],
-        has_waves=not is_large,
+        embedding=recipe.embedding,
+        ramps=[_ramps(x[:, column], recipe.bins).tolist() for column in embedded],
+        has_waves=recipe.has_waves,
         steps=steps[:_MOST_STEPS],
         linear=linear.weights.tolist() if linear else None,
         linear_bounds=linear.bounds.tolist() if linear else None,
         clamp=linear.clamp if linear else None,
-        hidden=(64, 64, 64) if is_narrow else EnsembleDesign.hidden,
-        scale_speed=4 if is_long else EnsembleDesign.scale_speed,
+        hidden=recipe.hidden,
+        scale_speed=recipe.scale_speed,
     )
 
 

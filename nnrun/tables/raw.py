@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nnrun import scratch
 from nnrun.errors import Problem, Problems, refusal, suggest
 from nnrun.seeds import sorted_sample
 from nnrun.tables.cells import as_text, mixed_column, split_numbers
@@ -119,7 +120,7 @@ class RawTable:
         picks = np.asarray(indices)
         picks = np.flatnonzero(picks) if picks.dtype == bool else picks.astype(np.int64, copy=False)
         stored = picks if self.picks is None else self.picks[picks]
-        return replace(self, picks=stored, rows=self.rows[picks])
+        return replace(self, picks=stored, rows=scratch.put_away(self.rows[picks]))
 
     def select(self, names: Iterable[str]) -> RawTable:
         return replace(self, chosen=self.require(names))

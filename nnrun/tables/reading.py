@@ -12,6 +12,7 @@ from typing import Any, BinaryIO, cast
 import numpy as np
 import pyarrow as pa
 
+from nnrun import scratch
 from nnrun.errors import InputError, refusal
 from nnrun.limits import require_memory
 from nnrun.tables.cells import is_blank
@@ -50,7 +51,8 @@ def read_table(
             yield batch.cells
 
     cells = Store(stored(batches()))
-    table = RawTable(sieve.source, cells, np.concatenate(numbers), options, separators[0])
+    rows = scratch.put_away(np.concatenate(numbers))
+    table = RawTable(sieve.source, cells, rows, options, separators[0])
     names = [n for n in table.names if not (is_unnamed(n) and is_blank(table.text(n)).all())]
     table = sieve.without_sums(table.select(names))
     return replace(table, options=sieve.options, notes=tuple(sieve.notes()))

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from nnrun import scratch
 from nnrun.config.datasets import Arrays, Table
 from nnrun.config.schema import Config
 from nnrun.data.examples import Dataset, Examples
@@ -140,6 +141,7 @@ def _prepare(
     splitter = Splitter.of(config, dataset.pool.table, target.strata, relations.copies)
     sizes = config.split.test or 0, config.split.validation or 0
     split = split or splitter.split(np.flatnonzero(target.is_known & ~relations.is_barred), *sizes)
+    split = Split(*map(scratch.put_away, vars(split).values()))
     stored = earlier.preprocessing and Preprocessor.model_validate(earlier.preprocessing)
     head: Head | None = stored.head if stored else None
     if origin and not head:

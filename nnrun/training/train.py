@@ -159,6 +159,7 @@ def _keep(
         k: prepared.as_scored(k, prepared.preprocessor.head.decode(v))
         for k, v in fitted.outputs.items()
     }
+    predicted = {name: scratch.put_away(each) for name, each in predicted.items()}
     held_out = next(name for name in ("test", "validation", "train") if name in prepared.parts)
     sample = sample_rows(prepared.parts[held_out].inputs)
     background = ThreadPoolExecutor(1)

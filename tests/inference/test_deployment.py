@@ -18,7 +18,7 @@ import requests
 from PIL import Image
 
 import nnrun as api
-from nnrun.data.fashion_mnist import DEBIAN_FOLDER
+from nnrun.data.fashion_mnist import DEBIAN_FOLDER, load_fashion_mnist
 from nnrun.runs.folder import RunFolder
 
 QUICK = "--no-report --json"
@@ -178,6 +178,10 @@ def test_the_shipped_stacks_export(nnrun, request, configs, name):
         settings += f" --set dataset.path={request.getfixturevalue('shared_data')}/Advertising.csv"
     if "fashion" in name and not DEBIAN_FOLDER.is_dir():
         pytest.skip("Debian's dataset-fashion-mnist is not installed")
+    if name == "fashion_cnn":  # which would take long to score on all the pictures
+        pool = load_fashion_mnist(DEBIAN_FOLDER, "", "", None).pool
+        np.savez("few.npz", x=pool.arrays["x"][:400], y=np.arange(400) % 10)
+        settings += " --set 'dataset={type: arrays, path: few.npz}' --set split={}"
     nnrun(f"train {configs}/{name}.yaml {settings} {QUICK}")
     for format in ("onnx", "savedmodel", "tflite"):
         result = nnrun(f"export {name} --format {format} --output {format} --json").json
