@@ -4,6 +4,7 @@ The files have no name, so the system removes them with their last user, even af
 """
 
 import ctypes
+import errno
 import math
 import mmap
 import os
@@ -28,6 +29,7 @@ _COPIES_IN_MEMORY = 8
 _SMALLER_PARTS = 4
 # A shorter gap between rows is read along with them. Linux cuts a longer request short.
 _GAP_READ, _LARGEST_REQUEST = 1 << 15, 1 << 17
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _PORTION = 1 << 25
 
 
@@ -77,10 +79,11 @@ def on_disk(size: int) -> np.ndarray:
     except OSError as error:
         if _COPIES_IN_MEMORY * (size + _in_memory_instead.size) < limits.memory_bytes():
             return _in_memory_instead.zeros(size)
+        remedy = "Free some space there, or set" if error.errno in _NO_ROOM else "Set"
         raise RunError(
             f"This data is too large for memory, and {folder} cannot take another "
-            f"{size / 1e9:,.2g} GB of it: {error.strerror}. Free some space there, or set "
-            "NNRUN_CACHE to a folder on a larger disk."
+            f"{size / 1e9:,.2g} GB of it: {error.strerror}. {remedy} NNRUN_CACHE to a writable "
+            "folder on a disk with room."
         ) from error
 
 

@@ -42,5 +42,5 @@ def check(
     task = data.subject if data.classes else counted(len(data.targets), "target")
     units = counted(record.layers[-1].shape[-1], "unit")
     session.result(f"The output layer, of {units}, suits {task}.")
-    noted = f" Mind the {counted(len(data.warnings), 'note')} at the top." if data.warnings else ""
+    noted = " Mind what is said of the data above." if data.warnings else ""
     session.result(f"No problems found.{noted}")

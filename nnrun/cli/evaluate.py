@@ -80,7 +80,7 @@ def evaluate(
     from nnrun.cli.views import scores_view, segments_view
 
     session.say(f"Run: {found.path}")
-    session.show(scores_view(metrics))
+    session.show(scores_view({"input": metrics["test"]} if data else metrics))
     if evaluation and by:
         session.result()
         session.show(segments_view(evaluation.segments))
@@ -95,10 +95,7 @@ def _answers_for(
     by: list[str],
 ) -> Answers:
     from nnrun.cli.inputs import reading_options, streaming
-    from nnrun.config.draft import read_draft
-    from nnrun.data.examples import fingerprint
     from nnrun.inference.evaluation import answer
-    from nnrun.runs.folder import CONFIG
 
     preprocessor = predictor.preprocessor
     reading = reading_options(preprocessor, assignments)
@@ -107,11 +104,19 @@ def _answers_for(
     session.say(f"Scored {counted(len(answers.truth), 'row')} of {data}.")
     for note in answers.notes(preprocessor.head):
         session.say(note)
-    trained_on = read_draft(run.path / CONFIG).data["dataset"].get("path", "")
-    is_same = data.is_file() and (
-        data.resolve() == (run.path / trained_on).resolve()
-        or fingerprint(data) == run.record.fingerprint
-    )
-    if is_same and not preprocessor.window:  # which scores later steps alone
-        session.say("This is the file that the model was trained on, so the scores flatter it.")
+    if not preprocessor.window and _has_training_rows(run, data):  # a forecast skips those
+        session.say("This is the data that the model was trained on, so the scores flatter it.")
     return answers
+
+
+def _has_training_rows(run: RunFolder, data: Path) -> bool:
+    from nnrun.config.draft import read_draft
+    from nnrun.data.examples import fingerprint
+    from nnrun.runs.folder import CONFIG
+
+    source, record = read_draft(run.path / CONFIG).data["dataset"], run.record
+    is_tested_on_own = "test" in record.data.rows and not record.settings["split"]["test"]
+    if is_tested_on_own and "test_path" not in source:  # only its test arrays are scored
+        return False
+    is_same_place = data.resolve() == (run.path / source.get("path", "")).resolve()
+    return is_same_place or (data.is_file() and fingerprint(data) == record.fingerprint)

@@ -14,7 +14,8 @@ def init(
     data: Annotated[
         Path | None,
         typer.Argument(
-            metavar="DATA", help="A table, or a folder with a subfolder of images for each class."
+            metavar="DATA",
+            help="A table, a folder of .npy files, or one of images in a subfolder by class.",
         ),
     ] = None,
     target: Annotated[
@@ -62,7 +63,7 @@ def init(
     else:
         raise refusal(
             "nnrun init",
-            "Give either TABLE --target COLUMN, a FOLDER of images, or --example NAME.\n"
+            "Give either TABLE --target COLUMN, a FOLDER of images or arrays, or --example NAME.\n"
             f"The examples are: {', '.join(example_names())}.",
         )
     session.result(f"Wrote {', '.join(map(str, written))}.")

@@ -38,11 +38,11 @@ def data_lines(data: DataSummary) -> list[str]:
     sizes = ", ".join(f"{count:,} {part}" for part, count in data.rows.items())
     shape = "x".join(map(str, data.input_shape))
     inputs = f"{counted(len(data.columns), 'column')} as {shape} input{'s' * (shape != '1')}"
-    inputs = inputs if data.columns and not data.input_shape[1:] else f"shape {shape}"
+    inputs = inputs if data.columns and not data.input_shape[1:] else f"inputs of shape {shape}"
     filled = sum(column.filled for column in data.columns)
     lines = [
         f"{data.source}: {listed(data.targets)} ({data.subject}) from {inputs}"
-        + (f", {filled:,} cells filled" if filled else ""),
+        + (f", {counted(filled, 'cell')} filled" if filled else ""),
         f"Rows: {sizes} ({data.split})",
     ]
     for reason in dict.fromkeys(data.left_out.values()):

@@ -222,6 +222,8 @@ class TrainJob:
     rescalings: dict[str, tuple[float, float]] = field(default_factory=dict)
     """A factor and an offset for the inputs that are held in fewer bits."""
     cores: int = 1
+    first_threads: int = 1
+    """For each operation, in case a layer starts TensorFlow before the right number is known."""
     code: dict[str, bytes] = field(default_factory=dict)
     start: Start | None = None
     is_begun: bool = False
@@ -328,7 +330,7 @@ class Service(Protocol):
 
 
 class OtherThreadsNeeded(Exception):
-    """The job needs a new process, with the number of threads that this error holds."""
+    """The job needs a new process, with the `first_threads` that this error holds."""
 
 
 class CodeNeeded(Exception):

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import keras
@@ -17,6 +17,7 @@ _BY_ROW = re.compile(
     r"(Conv|(Global)?(Average|Max)Pooling|ZeroPadding)[123]D|Dense|LSTM|GRU|SimpleRNN"
     r"|Activation|(Leaky)?ReLU|Dropout|Flatten|Reshape|Rescaling|Add|Concatenate|LayerNormalization"
 )
+_GIVE_AND_TAKE_CHANNELS = {"ExpandDims", "Squeeze"}
 _TIE_ROWS_TOGETHER = ("activity_regularizer", "noise_shape", "stateful")
 
 
@@ -53,9 +54,12 @@ class Network:
 
     def describe(self) -> list[LayerFacts]:
         layers = self.training.layers
-        return [
-            self._facts(each) for each in layers if not isinstance(each, keras.layers.InputLayer)
-        ]
+        facts = [self._facts(e) for e in layers if not isinstance(e, keras.layers.InputLayer)]
+        operations = getattr(self.training, "operations", layers)
+        bare = {type(each).__name__ for each in operations if not isinstance(each, keras.Layer)}
+        if bare - _GIVE_AND_TAKE_CHANNELS:  # such as a mean over the batch
+            return [replace(each, is_by_row=False) for each in facts]
+        return facts
 
     def _facts(self, layer: keras.Layer) -> LayerFacts:
         index, spec = self.written.get(layer.name, (None, {}))

@@ -72,10 +72,10 @@ class Tasks(Service):
         if self._probed and self._probed[0] == sketch:  # as in a sweep's next trial
             return self._probed[1]
         draft = partial(_DRAFTERS[type(sketch.design)], sketch.design, sketch.shapes)
-        require_room_for_weights(layers := self._outline(draft, sketch.code, sketch.threads))
+        require_room_for_weights(layers := self._outline(draft, sketch.code))
         threads = sketch.threads or choose_threads(layers, sketch.batch_size, sketch.cores)
         with suppress(OtherThreadsNeeded):
-            _use_threads(threads, halves(layers, sketch.batch_size, threads))
+            _use_threads(1 if halves(layers, sketch.batch_size, threads) else threads)
         _start_afresh(sketch.code)
         keras.utils.set_random_seed(0)
         model = draft().training
@@ -85,8 +85,8 @@ class Tasks(Service):
 
     def set_up(self, job: TrainJob) -> NetworkFacts:
         _use_runners(job.cores)
-        facts = size_up(job, self._outline(partial(build, job), job.code, job.fit.threads))
-        _use_threads(facts.threads, facts.is_halved)
+        facts = size_up(job, self._outline(partial(build, job), job.code, job.first_threads))
+        _use_threads(1 if facts.is_halved else facts.threads)
         saved = saved_layers(job.start) if job.start else []
         _start_afresh(job.code)
         keras.utils.set_random_seed(job.weights_seed)
@@ -97,12 +97,12 @@ class Tasks(Service):
         return replace(facts, history_columns=self._trainer.history_columns, notes=notes)
 
     def _outline(
-        self, make: Callable[[], Network], code: dict[str, bytes], threads: int | None
+        self, make: Callable[[], Network], code: dict[str, bytes], threads: int = 1
     ) -> list[LayerFacts]:
         self._trainer = self._model = self._forward = None
         _start_afresh(code)
         with suppress(OtherThreadsNeeded):  # a first guess, as some layers start TensorFlow
-            _use_threads(threads or 1)
+            _use_threads(threads)
         # In a graph that never runs, no weight is allocated.
         with tf.Graph().as_default():
             keras.utils.set_random_seed(0)  # or a random operation would be refused
@@ -143,10 +143,10 @@ def _use_runners(cores: int) -> None:
         tf.config.threading.set_inter_op_parallelism_threads(min(cores, 2))
 
 
-def _use_threads(threads: int, is_halved: bool = False) -> None:
-    """TensorFlow's first operation fixes the count for the life of the process."""
+def _use_threads(threads: int) -> None:
+    """For each operation. TensorFlow's first one fixes the count for the life of the process."""
     try:
-        tf.config.threading.set_intra_op_parallelism_threads(1 if is_halved else threads)
+        tf.config.threading.set_intra_op_parallelism_threads(threads)
     except RuntimeError as error:
         raise OtherThreadsNeeded(threads) from error
 

@@ -76,10 +76,10 @@ class Adviser:
         if options.explain is not None:
             if len(head.labels) == 2 or len(head.predicted_columns) == 1:
                 average = number(self._reasons.average[-1])
-                subject = f"{head.predicted_columns[-1]} less its average, {average}"
+                subject = f"how far {head.predicted_columns[-1]} is from its average ({average})"
             else:
                 subject = "the likeliest's probability" if head.IS_DISCRETE else "the prediction"
-                subject += " less its average"
+                subject = f"how far {subject} is from its average"
             remarks.append(f"The effects of all columns add up to {subject}.")
         return remarks
 

@@ -25,7 +25,9 @@ def next_step(
         ):
             return "The last value tells more than these inputs. Give earlier targets as inputs."
         case _ if score and score.metric == "accuracy" and score.value == 1:
-            return "Use the model. No held-out row is wrong, so more epochs only add confidence."
+            return (
+                "Use the model. No row that it is judged on is wrong, so there is little to gain."
+            )
         case "still learning":
             return _go_on(record)
         case _ if score and score.is_undecidable:

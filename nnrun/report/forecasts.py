@@ -45,7 +45,7 @@ def forecast_plots(part: Part, scored: Scored, baselines: list[Baseline]) -> lis
     ranked = np.argsort(errors)
     is_varied = ~origins.history.is_constant(origins.ends[ranked])
     ranked = ranked[is_varied] if is_varied.any() else ranked
-    shares = {"A good": 0.1, "A usual": 0.5, "A poor": 0.9}
+    shares = {"A good": 0.1, "A typical": 0.5, "A poor": 0.9}
     plots = [
         _example(origins, row := ranked[int(share * len(ranked))], predicted[row], title, number)
         for number, (title, share) in enumerate(shares.items(), 1)
@@ -62,16 +62,19 @@ def _example(origins: Origins, row: int, predicted: np.ndarray, title: str, numb
     style: dict[str, Any] = {"marker": "o", "ms": 2.5 * (window.horizon <= 30), "lw": 1.2}
     axes.plot(before, history.targets[end + before], c=figures.GREY, label="history", **style)
     axes.plot(after, origins.rows[row, :-3], c=figures.INK, label="truth", **style)
-    axes.plot(after, predicted, c=figures.ORANGE, label="forecast", **style)
+    axes.plot(after, predicted, c=figures.BLUE, label="forecast", **style)
+    axes.axvline(0.5, c=figures.FAINT, lw=1, zorder=0)
     axes.margins(y=0.2)
     figures.legend(axes, loc="upper left", ncols=3)
     target = lettering.label(window.target, 30, "target")
-    figures.describe(axes, f"{title} forecast", x=f"steps of {window.step}", y=target)
     cells = (f"{name} {each[panel.series[end]]}" for name, each in panel.moments.labels.items())
     (time,) = window.step.written(panel.steps[[end]])
-    return finished(
-        figure, f"forecast_{number}", "predictions", ", ".join([f"From {time}", *cells]) + "."
-    )
+    across = f"steps of {window.step} from {lettering.label(time)}"
+    series = ", ".join(cells)
+    heading = f"{title} forecast" + f": {lettering.label(series, 30, 'one series')}" * bool(series)
+    figures.describe(axes, heading, x=across, y=target)
+    caption = ", ".join(filter(None, [f"From {time}", series])) + "."
+    return finished(figure, f"forecast_{number}", "predictions", caption)
 
 
 def _by_step(steps: np.ndarray, scored: Scored, baselines: list[Baseline]) -> Plot:

@@ -125,13 +125,15 @@ def plot_folds(record: StudyRecord, path: Path) -> None:
     spread = record.fold_scores[metric]
     figure, (axes,) = figures.new_figure()
     reach = spread.deviation or 0
-    axes.axhspan(spread.mean - reach, spread.mean + reach, color=BLUE, alpha=0.1, lw=0)
-    axes.axhline(spread.mean, color=GREY, lw=1, label="mean ± deviation")
+    axes.axhspan(
+        spread.mean - reach, spread.mean + reach, color=BLUE, alpha=0.1, lw=0, label="deviation"
+    )
+    axes.axhline(spread.mean, color=GREY, lw=1, label="mean")
     scores = [trial.metrics["test"][metric] for trial in folds]
     axes.plot(range(1, len(folds) + 1), scores, "o", color=BLUE, mew=0, label="fold")
     axes.xaxis.set_major_locator(MaxNLocator(10, integer=True))
-    figures.describe(axes, "Score on the rows that each fold left out", x="fold", y=metric)
-    figures.legend(axes, loc="best")
+    figures.describe(axes, "Score by fold", x="fold", y=metric)
+    figures.legend_above(axes)
     figures.save(figure, path)
 
 

@@ -6,6 +6,7 @@ import logging
 from asyncio import CancelledError
 from collections.abc import Callable
 from functools import partial
+from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI, HTTPException, Request, Response
@@ -36,7 +37,7 @@ _INLINE_BYTES = 4096
 def create_app(adviser: Adviser, defaults: Options, name: str) -> FastAPI:
     """A request's query may change the `defaults`."""
     # The interactive pages would load scripts from another host.
-    app = FastAPI(title=f"nnrun: {name}", docs_url=None, redoc_url=None)
+    app = FastAPI(title=f"nnrun: {name}", version=version("nnrun"), docs_url=None, redoc_url=None)
     usual = adviser.predictor(defaults)
     preprocessor = usual.preprocessor
 

@@ -93,5 +93,7 @@ def seed_margin(one: Spread, other: Spread) -> float | None:
 
 
 def gap_in_words(gap: float, noise: float, source: str) -> str:
+    if source == "rows" and gap and math.isclose(abs(gap), noise, rel_tol=1e-6):
+        return "too few rows differ to tell it from noise"
     size = "larger than" if abs(gap) > noise else "within"
     return f"{size} the noise of {source} (±{noise:.3g} at 95%)"

@@ -173,4 +173,4 @@ def _verdict(record: StudyRecord, groups: Sequence[list[Outcome]]) -> list[str]:
     if (noise := ranking.seed_margin(first, others[0])) is None:
         return [*verdict, "With one seed, the lead may be luck. Add --seeds 3 to see the noise."]
     words = ranking.gap_in_words(gap, noise, "seeds")
-    return [*verdict, f"The lead of {gap:.3g} over the second is {words}."]
+    return [*verdict, f"In {record.metric}, the lead of {gap:.3g} over the second is {words}."]

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from nnrun.errors import refusal, suggest
+from nnrun.errors import refusal
 from nnrun.files import replacing, write_text, writing
 
 _PACKAGE = Path(__file__).parent.parent
@@ -18,12 +18,13 @@ def example_names() -> list[str]:
 def write_example(name: str, output: Path) -> list[Path]:
     """The example, and beside it the config that it extends and the table that it ships with."""
     if name not in example_names():
-        raise refusal(
-            "--example", f'There is no example "{name}". {suggest(name, example_names())}'
-        )
+        names = ", ".join(example_names())
+        raise refusal("--example", f'There is no example "{name}". Choose from: {names}.')
     require_new(output)
     text = (_EXAMPLES / "configs" / f"{name}.yaml").read_text(encoding="utf-8")
-    write_text(output, text.replace("../data/", "data/"))
+    write_text(
+        output, text.replace("../data/", "data/").replace(f"configs/{name}.yaml", output.name)
+    )
     written = [output]
     for parent in re.findall(r"^extends: (\w+)\.yaml", text, re.MULTILINE):
         if not (path := output.with_name(f"{parent}.yaml")).exists():

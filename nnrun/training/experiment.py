@@ -103,7 +103,7 @@ def set_up(
             facts = engine.set_up(job)
         except OtherThreadsNeeded as needed:
             engine.close()
-            facts = engine.set_up(replace(job, fit=replace(job.fit, threads=needed.args[0])))
+            facts = engine.set_up(replace(job, first_threads=needed.args[0]))
     resolved = plan.config.changed("fit", threads=facts.threads)
     return Experiment(replace(prepared, config=resolved), facts, plan.decisions)
 

@@ -37,10 +37,13 @@ def write_draft(data: Path, targets: list[str], output: Path, overrides: Mapping
     """Write the choices that a config with only `path` and `target` would make, with reasons."""
     require_new(output)
     given: dict[str, Any] = {"dataset.path": data, "dataset.target": targets}
-    if is_folder := not targets:
+    is_folder = not targets
+    if are_images := is_folder and not any(data.glob("*.npy")):
         train, test = parts_of(data)
         _require_no_label_table(data, train)
         given = {"dataset.type": "images", "dataset.path": train, "dataset.test_path": test}
+    elif is_folder:
+        given = {"dataset.type": "arrays", "dataset.path": data}
     draft = read_draft({}).with_overrides(given, "nnrun init").with_overrides(overrides)
     if isinstance(forecast := draft.data.get("forecast"), dict):
         rest = replace(
@@ -54,7 +57,7 @@ def write_draft(data: Path, targets: list[str], output: Path, overrides: Mapping
     prepared = prepare(plain, load_dataset(plain))
     summary = describe_data(prepared)
 
-    rows = counted(sum(summary.rows.values()), "image" if is_folder else "row")
+    rows = counted(sum(summary.rows.values()), "image" if are_images else "row")
     kind = f"  {_comment(f'{summary.subject}: {listed([*summary.classes])}')}" * bool(
         summary.classes
     )
@@ -65,11 +68,11 @@ def write_draft(data: Path, targets: list[str], output: Path, overrides: Mapping
             f"Drafted from {data.resolve().name} ({rows}). Train it: nnrun train {output.name}"
         ),
         *map(_comment, prepared.dataset.notes),
-        *(map(_comment, _unused_folders(data, [train, test])) if is_folder else ()),
+        *(map(_comment, _unused_folders(data, [train, test])) if are_images else ()),
         "dataset:",
     ]
     if is_folder:
-        lines += ["  type: images", path + kind]
+        lines += [f"  type: {config.dataset.type}", path + kind]
     else:
         lines += [
             path,
@@ -79,10 +82,9 @@ def write_draft(data: Path, targets: list[str], output: Path, overrides: Mapping
     extra = {key: value for key, value in draft.data.items() if key != "dataset"}
     if "name" not in overrides:
         del extra["name"]
+    written = ("type", "path") if is_folder else ("type", "path", "target", "task")
     settings = {
-        k: v
-        for k, v in draft.data["dataset"].items()
-        if k not in ("type", "path", "target", "task") and v is not None
+        k: v for k, v in draft.data["dataset"].items() if k not in written and v is not None
     }
     ids, ignored = settings.pop("id", None), settings.pop("ignore", [])
     if "test_path" in settings:

@@ -147,7 +147,10 @@ def test_a_folder_of_arrays_is_scored_and_may_hold_other_files(nnrun):
     config = write({"dataset": arrays("npy"), "model": {"layers": LAYERS}})
     np.save("rows/notes.npy", np.array([{}]))
     trained = nnrun(f"train {config} --json --no-report")
-    scores = nnrun(f"evaluate {trained.run} rows --json").json["metrics"]["test"]
+    scores = (scored := nnrun(f"evaluate {trained.run} rows --json")).json["metrics"]["test"]
+    assert "flatter" not in scored.err  # as it takes the folder's test arrays
+    nnrun("init rows --output drafted.yaml")
+    assert "No problems" in nnrun("check drafted.yaml").out
     assert scores["log_loss"] == pytest.approx(trained.json["metrics"]["test"]["log_loss"])
     np.save("rows/later.npy", np.zeros(3))
     nnrun(f"resume {trained.run} --epochs {trained.json['epochs'] + 1} --no-report")

@@ -72,6 +72,9 @@ def pinball(y_true, y_pred, share=0.5):
 def by_number(y_true, y_pred):
     return keras.losses.sparse_categorical_crossentropy(y_true, y_pred) ** 2
 
+def centred(inputs, units):
+    return keras.layers.Dense(units, "softmax")(inputs["x"] - ops.mean(inputs["x"], 0, True))
+
 def build(inputs, units, width):
     shared = keras.layers.Dense(width, "tanh")
     flow = shared(inputs["x"]) - shared(inputs["x"] ** 2)
@@ -321,6 +324,11 @@ def test_a_batch_in_halves_ends_where_keras_does(case, tmp_path, halving):
 )
 def test_a_layer_that_may_tie_rows_together_gets_whole_batches(layer, halving):
     job = make_job([layer, SOFTMAX], threads=2)
+    assert not size_up(job, build(job).describe()).is_halved
+
+
+def test_an_operation_across_the_batch_gets_whole_batches(halving):
+    job = make_job(python=PythonDesign("mine.py:centred", {}, 3), threads=2)
     assert not size_up(job, build(job).describe()).is_halved
 
 

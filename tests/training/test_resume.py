@@ -192,3 +192,15 @@ def test_a_damaged_run_is_named(nnrun, file, damage):
 def test_a_newer_format_is_refused(nnrun):
     Path(shutil.copytree(STORED_RUN / "run", "run"), "run.json").write_text('{"format": 99}')
     assert "format 99, from a newer nnrun" in nnrun("evaluate run", status=2).err
+
+
+def test_a_recurrent_network_in_halves_goes_on_in_a_new_process(nnrun, spawn, config):
+    x = np.random.default_rng(0).normal(size=(101, 30, 2))
+    np.savez("steps.npz", x=x, y=x[:, -1, 0])
+    layers = [{"type": "LSTM", "units": 64}, LAYERS[2], LAYERS[3]]
+    dataset = {"type": "arrays", "path": "steps.npz", "target": "y"}
+    file = config(dataset=dataset, model={"layers": layers}, fit={"epochs": 2, "threads": 2})
+    short, whole = (nnrun(f"train {file} --set fit.epochs={n} {QUICK}").run for n in (2, 3))
+    out, err = spawn(f"resume {short} --epochs 3 {QUICK}").communicate()
+    assert out, err
+    assert_same_numbers(Path(json.loads(out)["run"]), whole)

@@ -52,7 +52,7 @@ def confusion_plot(scored: Scored, names: list[str]) -> Plot:
 
 
 def class_scores_plot(scores: list[ClassScores]) -> Plot:
-    labels = lettering.labels([each.label for each in scores], 14, "class")
+    labels = lettering.labels([each.label for each in scores], 26, "class")
     present = [pair for pair in zip(labels, scores, strict=True) if pair[1].f1 is not None]
     shown = sorted(present, key=lambda pair: pair[1].f1 or 0)[:_MOST_CLASSES]
     figure, (axes,) = figures.new_figure(size=(figures.SIZE[0], 4.3 if len(shown) > 8 else 3.5))
