@@ -114,7 +114,8 @@ class Windowed(Resident):
 def source_of(rows: Rows, job: TrainJob, copies: dict[int, tf.Tensor]) -> Source:
     if job.objective.are_origins:
         return Windowed(rows, job, copies)
-    is_mapped = any(map(scratch.is_mapped, rows.inputs.values()))
+    size = max(len(rows), len(job.training)) * rows.inputs.row_bytes
+    is_mapped = scratch.is_large(size) and any(map(scratch.is_mapped, rows.inputs.values()))
     return Mapped(rows, job) if is_mapped else Resident(rows, job, copies)
 
 

@@ -52,8 +52,10 @@ class Ensemble(Model):
         return round(float(share), 2) if rows >= _ROWS_TO_SPARE or outputs > _MANY_OUTPUTS else 0
 
     def defaults(self, prepared: Prepared) -> dict[str, Any]:
-        settings = _settings_when_long if _is_long(prepared) else _settings
-        return settings(len(prepared.split.train), prepared.config.fit)
+        rows, given = len(prepared.split.train), prepared.config.fit
+        if _is_long(prepared):
+            return _settings_when_long(rows, given)
+        return _settings(rows, given, prepared.preprocessor.head.IS_DISCRETE)
 
     def rough_blueprint(self, config: Config, prepared: Prepared, earlier: Decisions) -> Blueprint:
         return self.blueprint(config, prepared, earlier, is_rough=True)
@@ -112,7 +114,7 @@ def _is_long(prepared: Prepared) -> bool:
     return len(prepared.split.train) >= _LONG_ROWS or outputs > _MANY_OUTPUTS
 
 
-def _settings(rows: int, given: Fit) -> dict[str, Any]:
+def _settings(rows: int, given: Fit, is_discrete: bool) -> dict[str, Any]:
     usual = 32 if rows < 4_000 else 64 if rows < _LARGE_ROWS else 128
     batch = given.batch_size or min(usual, max(8, rows // 4))
     is_large = rows >= _LARGE_ROWS
@@ -120,12 +122,15 @@ def _settings(rows: int, given: Fit) -> dict[str, Any]:
     epochs, steps = given.epochs or usual, given.steps_per_epoch or rows / batch
     # The weights are averaged over about an epoch, but over little of a short run.
     window = max(1, min(max(50, steps), epochs * steps / 8))
+    stop = {"type": "EarlyStopping", "patience": 10 if rows > 2_000 else 20}
+    # Where classes can be told apart without error, the loss would creep down for ever.
+    creeping = stop | {"min_delta": 0.001, "restore_best_weights": False}
     return {
         "optimizer": {"type": "Adam", "use_ema": True, "ema_momentum": round(1 - 1 / window, 5)},
         "learning_rate": 0.003 if is_large else 0.002,
         "epochs": epochs,
         "batch_size": batch,
-        "callbacks": [{"type": "EarlyStopping", "patience": 10 if rows > 2_000 else 20}],
+        "callbacks": [stop, creeping] if is_discrete else [stop],
     }
 
 

@@ -22,6 +22,7 @@ _FEWEST_STEPS, _MOST_STEPS, _STEPS_FOR_A_PASS = 20, 200, 4
 _WIDEST_SOLVED_EXACTLY = 1_200
 # Rows times inputs times trees, which bounds their time. A tree costs as much as this many rows.
 _TREE_WORK, _ROWS_FOR_A_TREE, _INPUTS_FOR_A_ROW = 1e9, 3_000, 10
+_WIDEST_WITH_FINE_BINS = 100  # beyond, trying every bin takes longer than filling them
 _ROUNDS, _FEWEST_ROUNDS, _FEWEST_TREE_ROWS = 100, 20, 1_000
 
 
@@ -92,6 +93,7 @@ def boosted_trees(
         "max_iter": rounds,
         "learning_rate": min(0.3, 0.1 * _ROUNDS / rounds),
         "min_samples_leaf": min(20, 1 + count // 20),
+        "max_bins": 255 if inputs.shape[1] <= _WIDEST_WITH_FINE_BINS else 63,
         "early_stopping": False,
         "random_state": seed,
     }

@@ -35,3 +35,12 @@ def test_what_is_learnt_by_heart_does_not_show_out_of_fold(nnrun, coin_flips):
     command = "train t.yaml --set fit.epochs=40 --set fit.callbacks=[] --no-report --json"
     scores = nnrun(command).json["metrics"]
     assert scores["train"]["accuracy"] > 0.95 and scores["validation"]["accuracy"] < 0.7
+
+
+def test_classes_that_are_told_apart_without_error_do_not_use_every_epoch(nnrun, shop, config):
+    shop.assign(sold=shop.colour.eq("red") ^ shop["size"].gt(5), size=shop["size"].gt(5)).to_csv(
+        "shop.csv"
+    )
+    file = config("sold", {"features": ["size", "colour"]}, model=None, fit=None)
+    trained = nnrun(f"train {file} --no-report --json").json
+    assert trained["metrics"]["test"]["log_loss"] < 0.01 and trained["epochs"] < 120
