@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from nnrun.errors import refusal
+from nnrun.errors import nearest, refusal, suggest
 from nnrun.files import replacing, write_text, writing
 
 _PACKAGE = Path(__file__).parent.parent
@@ -18,8 +18,11 @@ def example_names() -> list[str]:
 def write_example(name: str, output: Path) -> list[Path]:
     """The example, and beside it the config that it extends and the table that it ships with."""
     if name not in example_names():
-        names = ", ".join(example_names())
-        raise refusal("--example", f'There is no example "{name}". Choose from: {names}.')
+        names = example_names()
+        advice = (
+            suggest(name, names) if nearest(name, names) else f"Choose from: {', '.join(names)}."
+        )
+        raise refusal("--example", f'There is no example "{name}". {advice}')
     require_new(output)
     text = (_EXAMPLES / "configs" / f"{name}.yaml").read_text(encoding="utf-8")
     write_text(

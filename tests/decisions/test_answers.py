@@ -65,7 +65,7 @@ def test_effects_add_up_alone_or_in_a_batch(nnrun, trained, unseen, target, colu
     result = nnrun(["predict", trained(target), "new.csv", "--explain", 4])
     answers = pd.DataFrame(result.rows)
     rest = answers[column].astype(float) - answers.filter(like="effect_").astype(float).sum(axis=1)
-    average = float(result.err.split("its average, ")[1].split()[0].rstrip("."))
+    average = float(result.err.split("its average (")[1].split(")")[0])
     assert rest.tolist() == pytest.approx([average] * 30, rel=1e-3)
     alone = api.load(trained(target)).predict(unseen[5:6], explain=1)
     assert alone.effect_1[5] == pytest.approx(float(answers.effect_1[5]), rel=1e-3)
