@@ -1,7 +1,7 @@
 """Several epochs in one call, with their validation, where a call costs as much as an epoch."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -26,9 +26,10 @@ _NO_SAY_BETWEEN_EPOCHS: dict[str, Any] = {
 Passes = list[tuple[np.ndarray, float, np.ndarray]]
 
 
-def are_short(plan: FitPlan, training: Source, rows: int) -> bool:
+def are_short(plan: FitPlan, sources: Iterable[Source], rows: int) -> bool:
     """And many, and with nothing to decide or to look up between them."""
-    is_plain = plan == replace(plan, **_NO_SAY_BETWEEN_EPOCHS) and type(training) is Resident
+    is_plain = plan == replace(plan, **_NO_SAY_BETWEEN_EPOCHS)
+    is_plain &= all(type(source) is Resident for source in sources)
     is_plain &= not (plan.optimizer.get("use_ema") or isinstance(plan.learning_rate, dict))
     return is_plain and steps_per_epoch(plan, rows) <= _MOST_STEPS and plan.epochs >= _FEWEST_EPOCHS
 

@@ -67,9 +67,11 @@ class Trainer:
         remedy = "Check that the loss, the optimizer and the layers suit each other."
         with blaming("fit", remedy):
             self._short: ShortEpochs | None = None
-            if gains_inline(facts) and are_short(plan, self._training, len(job.training)):
-                held_out = [(self._score, self._parts[n]) for n in self._parts if n == "validation"]
-                self._short = ShortEpochs(job, [(self._train, self._training), *held_out])
+            passes = {self._train: self._training}
+            if "validation" in self._parts:
+                passes[self._score] = self._parts["validation"]
+            if gains_inline(facts) and are_short(plan, passes.values(), len(job.training)):
+                self._short = ShortEpochs(job, [*passes.items()])
             else:
                 self._train.trace(self._training)
             self._score.trace(self._parts["train"])

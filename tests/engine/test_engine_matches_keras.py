@@ -19,6 +19,7 @@ from nnrun.engine import (
     trainer,
     transfer,
 )
+from nnrun.engine.batches import Mapped, Resident
 from nnrun.engine.checkpoint import Checkpoint
 from nnrun.engine.jobs import (
     EpochDone,
@@ -352,6 +353,20 @@ def test_several_epochs_in_a_call_change_no_number(case, parts, tmp_path, monkey
     together = fit_with_nnrun(job, build(job), tmp_path)
     assert together.history == singly.history
     np.testing.assert_array_equal(together.outputs["train"], singly.outputs["train"])
+
+
+def test_short_epochs_are_validated_on_all_of_the_mapped_rows(tmp_path, monkeypatch):
+    job = make_job(epochs=2)
+    resident = fit_with_nnrun(job, build(job), tmp_path)
+    (tmp_path / "checkpoint.npz").unlink()
+
+    def source_of(rows, job, copies):
+        is_held_out = rows is job.parts["validation"]
+        return Mapped(rows, job) if is_held_out else Resident(rows, job, copies)
+
+    monkeypatch.setattr(trainer, "source_of", source_of)
+    monkeypatch.setattr(short_epochs, "_FEWEST_EPOCHS", 1)
+    assert fit_with_nnrun(job, build(job), tmp_path).history == resident.history
 
 
 def require_same_as_keras(case, tmp_path, **settings):
