@@ -111,8 +111,8 @@ def nearest(word: str, choices: Iterable[str]) -> str | None:
     return next(map(by_folded.get, difflib.get_close_matches(word.casefold(), by_folded, 1)), None)
 
 
-def suggest(word: str, choices: Iterable[str]) -> str:
+def suggest(word: str, choices: Iterable[str], shown: int = 12) -> str:
     """A sentence that offers the nearest choice, or lists some where none is near."""
     if near := nearest(word, names := [*dict.fromkeys(choices)]):
         return f'Did you mean "{near}"?'
-    return f"Choose from: {listed(names, 12)}." if names else ""
+    return f"Choose from: {listed(names, shown)}." if names else ""

@@ -35,10 +35,10 @@ def convert(function: Any) -> bytes:
 
 def _proto(function: Any) -> Any:
     handlers: dict[str, Any] = {name: (_spell_out, []) for name in _OFF_BY_ONE}
-    signature = function.input_signature
-    return tf2onnx.convert.from_function(function, signature, _OPSET, custom_op_handlers=handlers)[
-        0
-    ]
+    proto, _ = tf2onnx.convert.from_function(
+        function, function.input_signature, _OPSET, custom_op_handlers=handlers
+    )
+    return proto
 
 
 def _spell_out(graph: Any, node: Any, name: str, _: object) -> None:

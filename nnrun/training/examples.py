@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from nnrun.errors import nearest, refusal, suggest
+from nnrun.errors import refusal, suggest
 from nnrun.files import replacing, write_text, writing
 
 _PACKAGE = Path(__file__).parent.parent
@@ -17,11 +17,8 @@ def example_names() -> list[str]:
 
 def write_example(name: str, output: Path) -> list[Path]:
     """The example, and beside it the config that it extends and the table that it ships with."""
-    if name not in example_names():
-        names = example_names()
-        advice = (
-            suggest(name, names) if nearest(name, names) else f"Choose from: {', '.join(names)}."
-        )
+    if name not in (names := example_names()):
+        advice = suggest(name, names, shown=len(names))
         raise refusal("--example", f'There is no example "{name}". {advice}')
     require_new(output)
     text = (_EXAMPLES / "configs" / f"{name}.yaml").read_text(encoding="utf-8")
