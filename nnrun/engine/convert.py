@@ -26,10 +26,19 @@ def forward_function(model: keras.Model, batch: int | None = None) -> Any:
     return tf.function(forward, input_signature=_signature(model, batch), autograph=False)
 
 
-def to_onnx(model: keras.Model) -> bytes:
+def to_onnx(model: keras.Model, forward: Any) -> bytes:
+    """`forward` is the model's `forward_function`, which may be traced already."""
     from nnrun.engine.onnx_copy import convert
 
-    return convert(forward_function(model))
+    operations = forward.get_concrete_function().graph.get_operations()
+    if any(each.type.endswith("PartitionedCall") for each in operations):
+        # Keras compiles grouped convolutions apart. Under this switch they are traced in place.
+        tf.config.run_functions_eagerly(True)
+        try:
+            (forward := forward_function(model)).get_concrete_function()
+        finally:
+            tf.config.run_functions_eagerly(False)
+    return convert(forward)
 
 
 def _export_savedmodel(model: keras.Model, path: Path, inputs: Inputs) -> np.ndarray:

@@ -25,7 +25,7 @@ def is_on_cpu() -> bool:
     return not tf.config.list_physical_devices("GPU")
 
 
-def _is_plain(facts: NetworkFacts) -> bool:
+def is_plain(facts: NetworkFacts) -> bool:
     return is_on_cpu() and all(
         layer.type in _PLAIN_LAYERS or layer.is_own_and_flat for layer in facts.layers
     )
@@ -33,7 +33,7 @@ def _is_plain(facts: NetworkFacts) -> bool:
 
 @contextmanager
 def graph_optimizer_for(facts: NetworkFacts) -> Iterator[None]:
-    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": _is_plain(facts)})
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": is_plain(facts)})
     try:
         yield
     finally:
@@ -44,7 +44,7 @@ def gains_inline(facts: NetworkFacts) -> bool:
     """The inline executor has the least overhead, but lacks oneDNN's large and batched products."""
     is_batched = any(layer.type == "EinsumDense" for layer in facts.layers)
     is_small = facts.largest_operation <= SMALL_OPERATION and not is_batched
-    return is_small and facts.threads == 1 and _is_plain(facts)
+    return is_small and facts.threads == 1 and is_plain(facts)
 
 
 def traced(

@@ -58,6 +58,16 @@ def restore_callback(callback: keras.callbacks.Callback, state: dict[str, Any]) 
     vars(callback).update({name: state[name] for name in _CALLBACK_STATE if name in state})
 
 
+def swap_averages(optimizer: keras.Optimizer, variables: list[keras.Variable]) -> None:
+    """Exchange each weight and its moving average."""
+    for variable, average in zip(variables, optimizer._model_variables_moving_average, strict=True):
+        if average is not None:
+            handles = variable.value.handle, average.value.handle
+            values = [tf.raw_ops.ReadVariableOp(resource=h, dtype=variable.dtype) for h in handles]
+            for handle, value in zip(handles, values[::-1], strict=True):
+                tf.raw_ops.AssignVariableOp(resource=handle, value=value)
+
+
 def forget_optimizer(model: keras.Model) -> None:
     vars(model).pop("optimizer", None)
 

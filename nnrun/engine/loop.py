@@ -1,7 +1,7 @@
 """The compiled loop: many steps in one call, over the batches of a source."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -48,17 +48,20 @@ class CompiledLoop:
         self._most_steps = rows_per_batch(2 * batch_size * self.width)
         self._steps_per_call = min(_FIRST_CALL_STEPS, self._most_steps)
         self._zero = tf.constant(np.float64(0))
-        self._traces: dict[tuple[str, ...], Any] = {}
+        self._traces: dict[Hashable, Any] = {}
 
     def trace(self, source: Source) -> Callable[[Sequence[tf.Tensor]], Any]:
         """The loop for rows of this form, traced once for any number."""
-        if source.form not in self._traces:
-            arguments = [tf.TensorSpec([None], tf.int32), tf.TensorSpec([], tf.float64)]
-            arguments += (tf.TensorSpec([None, *t.shape[1:]], t.dtype) for t in source.tensors)
-            self._traces[source.form] = traced(
-                lambda *given: self.steps(source, *given), arguments, self._prefers_inline
-            )
-        return self._traces[source.form]
+        arguments = [tf.TensorSpec([None], tf.int32), tf.TensorSpec([], tf.float64)]
+        arguments += (tf.TensorSpec([None, *t.shape[1:]], t.dtype) for t in source.tensors)
+        return self.traced_once(source.form, partial(self.steps, source), arguments)
+
+    def traced_once(
+        self, forms: Hashable, function: Callable[..., Any], arguments: list[tf.TensorSpec]
+    ) -> Callable[[Sequence[tf.Tensor]], Any]:
+        if (key := (forms, *arguments)) not in self._traces:
+            self._traces[key] = traced(function, arguments, self._prefers_inline)
+        return self._traces[key]
 
     def over(
         self, source: Source, order: np.ndarray, total: float = 0.0

@@ -9,7 +9,6 @@ import numpy as np
 import tensorflow as tf
 
 from nnrun.engine.batches import Resident, Source
-from nnrun.engine.execution import traced
 from nnrun.engine.jobs import FitPlan, TrainJob
 from nnrun.engine.loop import CALL_SECONDS, CompiledLoop
 from nnrun.engine.order import epoch_order, steps_per_epoch
@@ -45,7 +44,7 @@ class ShortEpochs:
             tf.TensorSpec([None, None], tf.int32),
             *map(tf.TensorSpec.from_tensor, self._tensors),
         ]
-        self._call = traced(self._run, given, prefers_inline=True)
+        self._call = passes[0][0].traced_once(tuple(s.form for _, s in passes), self._run, given)
         rows = len(job.training) + sum(map(len, self._held_out))
         self._count, self._most = 1, rows_per_batch(2 * rows * passes[0][0].width)
 

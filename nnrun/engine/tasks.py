@@ -12,6 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from nnrun.engine import convert, own_code
+from nnrun.engine.compiled import Reusable
 from nnrun.engine.ensemble import build_ensemble
 from nnrun.engine.failures import blaming
 from nnrun.engine.forecaster import build_forecaster
@@ -58,6 +59,7 @@ class Tasks(Service):
         self._forward: Callable[..., tf.Tensor] | None = None
         self._recipe: dict[str, Any] | None = None
         self._probed: tuple[Sketch, Traits] | None = None
+        self._reusable = Reusable()
         # The user's keras.json must not change the numbers.
         keras.config.set_floatx("float32")
         keras.config.set_epsilon(1e-7)
@@ -92,8 +94,9 @@ class Tasks(Service):
         keras.utils.set_random_seed(job.weights_seed)
         network = build(job)
         notes = load_weights(network, saved, job.start.has_same_head) if job.start else []
-        self._model, self._recipe = network.inference, network.recipe if job.code else None
-        self._trainer = Trainer(job, network, facts)
+        self._trainer = Trainer(job, network, facts, self._reusable)
+        self._model = self._trainer.network.inference
+        self._recipe = network.recipe if job.code else None
         return replace(facts, history_columns=self._trainer.history_columns, notes=notes)
 
     def _outline(
@@ -122,11 +125,14 @@ class Tasks(Service):
         self._model, self._forward = load_model(path, code), None
 
     def forward(self, inputs: Inputs) -> np.ndarray:
+        return self._forward_function()(*inputs.values()).numpy()
+
+    def _forward_function(self) -> Callable[..., tf.Tensor]:
         self._forward = self._forward or convert.forward_function(self._model)
-        return self._forward(*inputs.values()).numpy()
+        return self._forward
 
     def to_onnx(self) -> bytes:
-        return convert.to_onnx(self._model)
+        return convert.to_onnx(self._model, self._forward_function())
 
     def export(self, format: str, path: Path, inputs: Inputs) -> np.ndarray:
         return convert.EXPORTERS[format](self._model, path, inputs)

@@ -4,10 +4,8 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 
-import keras
 import numpy as np
 import tensorflow as tf
 
@@ -15,6 +13,7 @@ from nnrun import scratch
 from nnrun.engine.batches import source_of
 from nnrun.engine.callbacks import Callbacks
 from nnrun.engine.checkpoint import CHECKPOINT_SECONDS, Checkpoint
+from nnrun.engine.compiled import Compiled, Reusable
 from nnrun.engine.deadline import Deadline
 from nnrun.engine.execution import gains_inline, graph_optimizer_for
 from nnrun.engine.failures import blaming
@@ -27,45 +26,33 @@ from nnrun.engine.jobs import (
     StepsDone,
     TrainJob,
 )
-from nnrun.engine.loop import CompiledLoop
-from nnrun.engine.loss import BatchLoss
 from nnrun.engine.metrics import EpochMetrics
 from nnrun.engine.network import Network
-from nnrun.engine.objects import make_optimizer
 from nnrun.engine.order import epoch_order, steps_per_epoch
 from nnrun.engine.short_epochs import ShortEpochs, are_short
 from nnrun.errors import RunError, refusal
-
-# Scoring takes batches of this many numbers: large enough to be quick, small enough for cache.
-_SCORING_VALUES = 1_000_000
 
 
 class Trainer:
     """Traced on construction, so that whatever Keras objects to is known before a run starts."""
 
-    def __init__(self, job: TrainJob, network: Network, facts: NetworkFacts) -> None:
+    def __init__(
+        self, job: TrainJob, network: Network, facts: NetworkFacts, reusable: Reusable | None = None
+    ) -> None:
+        """It may train a twin of the network from `reusable`, which is then `self.network`."""
         started = time.perf_counter()
-        self._job, plan = job, job.fit
-        self._network, self._model = network, (model := network.training)
+        self._job, plan, self._facts = job, job.fit, facts
         copies: dict[int, tf.Tensor] = {}
         self._parts = {name: source_of(rows, job, copies) for name, rows in job.parts.items()}
         self._training = source_of(job.training, job, copies)
 
-        with blaming("fit.optimizer", "Check its arguments and `fit.learning_rate`."):
-            self._optimizer = model.optimizer = make_optimizer(plan, model)
-        with blaming("fit.loss", "A loss takes y_true and y_pred, and then its arguments."):
-            loss = BatchLoss(job, network)
         self._metrics = EpochMetrics(job, network)
-        batch_size = min(plan.batch_size, max(map(len, job.parts.values())))
-        scoring_size = max(
-            batch_size, _SCORING_VALUES // facts.values_per_row if loss.is_mean_of_rows else 0
-        )
-        loop = partial(CompiledLoop, network, job.objective, loss, self._metrics.take_logits)
-        self._train = loop(batch_size, facts, self._optimizer)
-        self._score = loop(scoring_size, facts)
-        self._facts = facts
-        remedy = "Check that the loss, the optimizer and the layers suit each other."
-        with blaming("fit", remedy):
+        compiled = Compiled(job, network, facts, self._metrics.take_logits)
+        self._compiled = compiled = reusable.instead_of(compiled) if reusable else compiled
+        self.network, self._train, self._score = compiled.network, compiled.train, compiled.score
+        self._model = model = self.network.training
+        self._optimizer = model.optimizer = compiled.optimizer
+        with blaming("fit", "Check that the loss, the optimizer and the layers suit each other."):
             self._short: ShortEpochs | None = None
             passes = {self._train: self._training}
             if "validation" in self._parts:
@@ -120,7 +107,7 @@ class Trainer:
         self._callbacks.require_scores(self._history)
         self._callbacks.end()
         if held_out := self._job.parts.get("validation"):
-            self._network.settle(held_out, lambda: self._evaluate("validation", len(held_out))[1])
+            self.network.settle(held_out, lambda: self._evaluate("validation", len(held_out))[1])
 
         keeper, epochs = self._callbacks.keeper, len(self._history)
         scored = {name: self._evaluate(name, len(rows)) for name, rows in self._job.parts.items()}
@@ -238,16 +225,11 @@ class Trainer:
     @contextmanager
     def _averaged_weights(self) -> Iterator[None]:
         """With `use_ema` the averages are what is saved, so they are what is validated."""
-        variables = self._model.trainable_weights if self._optimizer.use_ema else []
-        raw = [variable.numpy() for variable in variables]
-        if variables:
-            self._optimizer.finalize_variable_values(variables)
+        if swap := self._compiled.swap:
+            swap([])
         yield
-        for variable, value in zip(variables, raw, strict=True):
-            variable.assign(value)
-
-    def _variables(self) -> list[keras.Variable]:
-        return [*self._model.variables, *self._optimizer.variables]
+        if swap:
+            swap([])
 
     def _save(self, path: Path) -> None:
         keeper = self._callbacks.keeper
@@ -257,11 +239,11 @@ class Trainer:
             "stopped": self._model.stop_training,
             "callbacks": self._callbacks.state(),
         }
-        variables = [variable.numpy() for variable in self._variables()]
+        variables = [variable.numpy() for variable in self._compiled.variables]
         Checkpoint(variables, (keeper and keeper.best_weights) or [], state).save(path)
 
     def _restore(self, path: Path) -> None:
-        saved, variables = Checkpoint.load(path), self._variables()
+        saved, variables = Checkpoint.load(path), self._compiled.variables
         if [array.shape for array in saved.variables] != [tuple(v.shape) for v in variables]:
             raise refusal(path, "This checkpoint is of another model. Undo edits to config.yaml.")
         for variable, value in zip(variables, saved.variables, strict=True):

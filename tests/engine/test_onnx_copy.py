@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from keras import layers
 
-from nnrun.engine.convert import to_onnx
+from nnrun.engine.convert import forward_function, to_onnx
 from nnrun.inference.onnx_copy import onnx_forward
 from nnrun.inputs import Inputs
 
@@ -25,5 +25,5 @@ def test_the_copy_answers_as_keras_does(case):
     keras.utils.set_random_seed(0)
     model = keras.Sequential([keras.Input(shape), layer()])
     rows = np.random.default_rng(0).normal(size=(5, *shape)).astype(np.float32)
-    answers = onnx_forward(to_onnx(model))(Inputs(x=rows))
+    answers = onnx_forward(to_onnx(model, forward_function(model)))(Inputs(x=rows))
     np.testing.assert_allclose(answers, model(rows), atol=1e-5)
