@@ -1,6 +1,7 @@
 """Tests go through the real command line, with one warm engine so that TensorFlow loads once."""
 
 import csv
+import gc
 import io
 import json
 import shlex
@@ -14,6 +15,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
+from threadpoolctl import threadpool_limits
 
 from nnrun.cli.main import run
 from nnrun.cli.session import Session
@@ -34,6 +36,13 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
+
+
+def pytest_collection_finish():
+    """As the command's own process does."""
+    gc.freeze()
+    gc.set_threshold(200_000, 20, 20)
+    threadpool_limits(1, "blas")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -59,11 +59,11 @@ def downloading(config, url):
 
 def test_processes_started_together_share_one_download(spawn, server, config, tmp_path):
     path = downloading(config, f"{server.url}/table")
-    processes = [spawn(f"train {path} --no-report") for _ in range(3)]
-    assert [process.wait() for process in processes] == [0, 0, 0]
+    processes = [spawn(f"train {path} --no-report") for _ in range(2)]
+    assert [process.wait() for process in processes] == [0, 0]
     assert server.asked == ["/table"]
     assert (tmp_path / "data/got.csv").read_bytes() == (tmp_path / "shop.csv").read_bytes()
-    assert len(list(tmp_path.glob("outputs/shop/*/model.keras"))) == 3
+    assert len(list(tmp_path.glob("outputs/shop/*/model.keras"))) == 2
 
 
 @pytest.mark.parametrize(

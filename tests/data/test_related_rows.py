@@ -330,7 +330,7 @@ def test_compare_counts_groups_and_not_rows(nnrun, random):
 
 
 def test_compare_ranks_no_f1_of_different_classes(nnrun, random):
-    file = write(coin_flips(random), fit={"epochs": 1})
+    file = write(coin_flips(random), {"task": "classification"}, model=LINEAR, fit={"epochs": 1})
     runs = [nnrun(f"train {file} --set dataset.positive={n} --no-report --json").run for n in "01"]
     assert "different classes" in nnrun(["compare", *runs, "--metric", "f1"], status=2).err
     assert nnrun(["compare", *runs, "--json"]).lines[1]["test_gap"]

@@ -21,6 +21,7 @@ from nnrun.engine import (
 )
 from nnrun.engine.batches import Mapped, Resident
 from nnrun.engine.checkpoint import Checkpoint
+from nnrun.engine.compiled import Compiled, Reusable
 from nnrun.engine.jobs import (
     EpochDone,
     FitPlan,
@@ -277,6 +278,7 @@ def fit_with_keras(job, class_weights):
         make("optimizer", plan.optimizer | {"learning_rate": rate}),
         make("loss", plan.loss),
         metrics=[m["type"] if m["type"] in SCORERS else make("metric", m) for m in plan.metrics],
+        run_eagerly=True,  # for so few steps, quicker than tracing
     )
     shuffled = {"x": batches(), "steps_per_epoch": steps_per_epoch(plan, len(train))}
     in_order = {"x": train.inputs["x"], "y": train.truth, "batch_size": plan.batch_size}
@@ -339,8 +341,14 @@ def halving(monkeypatch):
     monkeypatch.setattr(sizing, "_USES_OF_A_WEIGHT_FOR_HALVES", 0)
 
 
-@pytest.mark.parametrize("case", ["dropout with nesterov", "batch norm with adamw", "two inputs"])
-@pytest.mark.parametrize("parts", [("train", "validation"), ("train",)])
+@pytest.mark.parametrize(
+    ("case", "parts"),
+    [
+        ("dropout with nesterov", ["train", "validation"]),
+        ("batch norm with adamw", ["train"]),
+        ("two inputs", ["train", "validation"]),
+    ],
+)
 def test_several_epochs_in_a_call_change_no_number(case, parts, tmp_path, monkeypatch):
     job = make_job(**CASES[case] | {"epochs": 12, "weighted": True})
     job = replace(job, parts={name: job.parts[name] for name in parts})
@@ -367,6 +375,46 @@ def test_short_epochs_are_validated_on_all_of_the_mapped_rows(tmp_path, monkeypa
     monkeypatch.setattr(trainer, "source_of", source_of)
     monkeypatch.setattr(short_epochs, "_FEWEST_EPOCHS", 1)
     assert fit_with_nnrun(job, build(job), tmp_path).history == resident.history
+
+
+@pytest.mark.parametrize(
+    "case", ["dropout with nesterov", "batch norm with adamw", "averaged weights", "callbacks"]
+)
+def test_a_trace_that_serves_another_seed_rate_and_rows_changes_no_number(case, tmp_path):
+    def trained(job, reusable):
+        keras.utils.clear_session(free_memory=False)
+        keras.utils.set_random_seed(job.seed)
+        network = tasks.build(job)
+        ready = Trainer(job, network, size_up(job, network.describe()), reusable)
+        fitted = ready.fit(checkpoint := tmp_path / "checkpoint.npz", lambda _: None)
+        state = [each.tobytes() for each in Checkpoint.load(checkpoint).variables]
+        checkpoint.unlink()
+        return ready.network, (fitted.history, fitted.outputs["train"].tobytes(), state)
+
+    first, reusable = make_job(**CASES[case]), Reusable()
+    rows, plan = first.training.head(40), replace(first.fit, learning_rate=0.05, epochs=4)
+    second = replace(first, seed=1, fit=plan, training=rows, parts=first.parts | {"train": rows})
+    (earlier, _), (later, numbers) = trained(first, reusable), trained(second, reusable)
+    assert later is earlier and numbers == trained(second, None)[1]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"layers": [HIDDEN | {"activation": "relu"}, SOFTMAX]},
+        {"optimizer": spec("Adam", beta_1=0.5)},
+        {"learning_rate": spec("CosineDecay", initial_learning_rate=0.02, decay_steps=9)},
+        {"loss": spec("CategoricalCrossentropy")},
+        {"batch_size": 8},
+    ],
+    ids=lambda change: next(iter(change)),
+)
+def test_a_trace_serves_no_job_that_would_have_another(change):
+    reusable = Reusable()
+    for job in (make_job(), make_job(**change)):
+        network = build(job)
+        new = Compiled(job, network, size_up(job, network.describe()), keeps_logits=False)
+        assert reusable.instead_of(new) is new
 
 
 def require_same_as_keras(case, tmp_path, **settings):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import requests
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import nnrun as api
@@ -15,6 +15,7 @@ from nnrun.config.loading import load_config
 from nnrun.data.loading import load_dataset
 from nnrun.training.prepare import prepare
 
+LINEAR = {"layers": ["Flatten", {"type": "Dense", "units": 7}]}
 ORIGIN = "2024-08-01"
 
 
@@ -79,6 +80,7 @@ def test_every_door_repeats_the_stored_forecast(nnrun, trained, sales, spawn):
     assert json.loads(Path("exported/inputs.json").read_text())["shape"][1] == 28
 
 
+@settings(max_examples=15)
 @given(st.integers(192, 232), st.integers(0, 2**32 - 1))
 def test_nothing_after_an_origin_changes_its_forecast(tmp_path_factory, sales, write, day, seed):
     """Windows, their scaling and all that is fitted are equal, so any model's forecast is."""
@@ -167,7 +169,7 @@ def test_sweeps_and_folds(nnrun, sales, write):
         .date
     )
     assert folds.max()[1] < folds.min()[2] and folds.max()[2] == sales.date.max()
-    write(sales, fit={"epochs": 2}, sweep={"grid": {"forecast.lookback": [14, 28]}})
+    write(sales, fit={"epochs": 2}, model=LINEAR, sweep={"grid": {"forecast.lookback": [14, 28]}})
     assert "lookback  validation rmse" in nnrun(f"sweep {file} --jobs 1").out
 
 

@@ -182,6 +182,7 @@ def test_the_shipped_stacks_export(nnrun, request, configs, name):
         pool = load_fashion_mnist(DEBIAN_FOLDER, "", "", None).pool
         np.savez("few.npz", x=pool.arrays["x"][:400], y=np.arange(400) % 10)
         settings += " --set 'dataset={type: arrays, path: few.npz}' --set split={}"
+        settings += " --set fit.steps_per_epoch=2 --set fit.threads=1"
     nnrun(f"train {configs}/{name}.yaml {settings} {QUICK}")
     for format in ("onnx", "savedmodel", "tflite"):
         result = nnrun(f"export {name} --format {format} --output {format} --json").json

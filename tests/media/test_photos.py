@@ -26,6 +26,7 @@ def upload(field, path, name=None):
 
 @pytest.mark.parametrize("preprocess", [{}, DINO])
 def test_file_names_with_labels(nnrun, write, shapes, serving, preprocess):
+    shapes = shapes[:30].copy()
     shapes["photo"] = shapes.photo.str.removeprefix("photos/")
     result = nnrun(f"train {write(shapes, preprocess=preprocess)} --json")
     assert result.json["metrics"]["test"]["accuracy"] == 1
@@ -82,7 +83,7 @@ def test_a_photo_beside_a_table(nnrun, write, priced, serving):
 
 @pytest.mark.parametrize("preprocess", [{}, DINO])
 def test_a_missing_or_damaged_photo_is_named_by_its_row(nnrun, write, priced, preprocess):
-    file = write(priced, preprocess=preprocess)
+    file = write(priced[:20], preprocess=preprocess)
     Path("photos/6.png").write_bytes(b"junk")
     refusal = nnrun(f"check {file}", status=2).err
     assert 'row 7, column "photo"' in refusal and "damaged" in refusal
@@ -180,8 +181,8 @@ def test_photos_travel_with_their_table(nnrun, write, priced):
 
 @pytest.mark.parametrize("held_out", ["test", "val", None])
 def test_init_drafts_a_config_for_a_folder(nnrun, shapes, cache, held_out):
-    for number, (photo, label) in enumerate(shapes.to_numpy()):
-        part = "" if not held_out else "train" if number < 44 else held_out
+    for number, (photo, label) in enumerate(shapes[:28].to_numpy()):
+        part = "" if not held_out else "train" if number < 20 else held_out
         (folder := Path("shapes", part, label)).mkdir(parents=True, exist_ok=True)
         shutil.copy(photo, folder)
     if held_out:

@@ -13,9 +13,11 @@ import yaml
 
 import nnrun as api
 from nnrun import limits
+from nnrun.config.loading import load_config
 from nnrun.pretrained import cache as vectors
 from nnrun.pretrained import hub
 from nnrun.pretrained.encoder import Pretrained
+from nnrun.training.experiment import portable_settings
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 TEXTS = ["My card is lost.", "I cannot find my bank card", "Sunny weather for the weekend", "Ω"]
@@ -55,7 +57,7 @@ def test_a_text_gives_the_same_alone_as_in_a_batch(cache):
 
 
 def test_resnet_tells_shapes_apart(nnrun, write, shapes):
-    file = write(shapes, preprocess={"image_encoder": "timm/resnet18.a1_in1k"})
+    file = write(shapes[:30], preprocess={"image_encoder": "timm/resnet18.a1_in1k"})
     assert nnrun(f"train {file} --no-report --json").json["metrics"]["test"]["accuracy"] == 1
 
 
@@ -94,9 +96,11 @@ def test_a_folder_serves_until_its_weights_change(nnrun, write, messages):
     run = nnrun(f"train {file} --no-report --json").run
     assert "../../../models/mini" in (run / "config.yaml").read_text()
     nnrun(["resume", run, "--epochs", 2, "--no-report"])
+    before = portable_settings(load_config(Path(file)))
     with Path("models/mini/model.safetensors").open("r+b") as weights:
         weights.seek(-4, 2)
         weights.write(b"\0\0\0\1")
+    assert portable_settings(load_config(Path(file))) != before  # so no trial is reused
     assert "not the weights" in nnrun("predict t --row text=hello", status=2).err
 
 

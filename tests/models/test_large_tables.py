@@ -10,7 +10,7 @@ import pytest
 
 def config_for(frame):
     frame.to_csv("rows.csv", index=False)
-    Path("rows.yaml").write_text("dataset: {path: rows.csv, target: y}")
+    Path("rows.yaml").write_text("dataset: {path: rows.csv, target: y}\nfit: {threads: 1}")
     return "rows.yaml"
 
 

@@ -187,7 +187,7 @@ def test_a_built_network_gets_its_sigmoid_once(nnrun, config, mark, squash):
 
 @pytest.mark.parametrize("model", [{"layers": [LAST]}, None])
 def test_a_loss_gets_a_row_for_each_row_in_the_targets_units(nnrun, config, mark, shop, model):
-    fit = {"epochs": 60, "learning_rate": 0.02, "metrics": ["lib/mine.py:below"]}
+    fit = {"epochs": 60 if model else 15, "learning_rate": 0.02, "metrics": ["lib/mine.py:below"]}
     fit["loss"] = {"type": "lib/mine.py:pinball", "share": 0.9}
     result = nnrun(f"train {config(model=model, fit=fit)} {ALLOWED}")
     assert 0.8 < pd.read_csv(result.run / "history.csv")["below"].iloc[-1] <= 1

@@ -34,7 +34,8 @@ def test_an_ensemble_trains_on_and_reports_from_its_folder(
     optimizer = {"type": "Adam", "use_ema": True, "ema_momentum": 0.8}
     path = config(model=None, fit={"epochs": 5, "optimizer": optimizer})
     long = nnrun(f"train {path} {QUICK}").run
-    short = nnrun(f"train {path} --set fit.epochs=2 {QUICK}").run
+    short = nnrun(f"train {path} --set fit.epochs=2 --json").run
+    assert sum(path.stat().st_size for path in short.rglob("*")) < 8e6
     with np.load(short / "rows.npz") as rows:
         tested = np.flatnonzero(rows["part"] == 2) + 1
     assert tested.tolist() == pd.read_csv(short / "predictions.csv").row.tolist()
@@ -46,9 +47,11 @@ def test_an_ensemble_trains_on_and_reports_from_its_folder(
     assert "could not be loaded" not in nnrun(f"report {short}").err
 
 
-@pytest.mark.parametrize("name", ["rows.npz", "network.json"])
-def test_a_changed_decision_is_refused(nnrun, shop, config, name):
+def test_a_changed_decision_is_refused(nnrun, shop, config):
     run = nnrun(f"train {config(model=None, fit={'epochs': 1})} {QUICK}").run
-    (run / name).write_text(json.dumps({}))
-    assert f"{name} has changed" in nnrun(f"resume {run} --epochs 2", status=2).err
-    assert len(nnrun("predict shop shop.csv").rows) == 200
+    for name in ("rows.npz", "network.json"):
+        kept = (run / name).read_bytes()
+        (run / name).write_text(json.dumps({}))
+        assert f"{name} has changed" in nnrun(f"resume {run} --epochs 2", status=2).err
+        assert len(nnrun("predict shop shop.csv").rows) == 200
+        (run / name).write_bytes(kept)

@@ -26,7 +26,7 @@ def held_out(run):
 @pytest.mark.parametrize("sections", [{}, {"model": None}])
 def test_it_goes_on_from_the_same_model_with_the_same_preprocessing(nnrun, shop, config, sections):
     shop[:120].to_csv("shop.csv", index=False)
-    first = nnrun(f"train {config('sold', **sections)} {QUICK}").run
+    first = nnrun(f"train {config('sold', **sections)} --set fit.epochs=3 {QUICK}").run
     shop[120:].query("colour != 'red'").to_csv("shop.csv", index=False)
     fit = {"epochs": 1, "learning_rate": 0}
     file = config("sold", file="later.yaml", model={"weights": "shop"}, fit=fit)
