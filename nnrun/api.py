@@ -213,7 +213,7 @@ def train(
         config if isinstance(config, Mapping) else Path(config), overrides, allow_code
     )
     options = training.TrainOptions(Path(out), settings_at(checked, overrides or {}), report)
-    tracker = Tracker(mlflow, warnings.warn) if mlflow else None
+    tracker = Tracker(mlflow, warnings.warn, confirms=False) if mlflow else None
     engine = _idle_engines.pop() if _idle_engines else Engine()
     try:
         with _callers_state_kept():

@@ -33,10 +33,11 @@ _one_at_a_time = threading.Lock()
 
 
 class Tracker:
-    def __init__(self, uri: str, say: Callable[[str], None]) -> None:
+    def __init__(self, uri: str, say: Callable[[str], None], confirms: bool = True) -> None:
         if not find_spec("mlflow"):
             raise missing_extra("--mlflow", "mlflow", "mlflow-skinny")
         self._uri, self._say, self._is_down = uri, say, False
+        self._confirm: Callable[[str], None] = say if confirms else lambda _: None
         self._client: Any = None
 
     def log(self, ended: RunFolder | StudyFolder) -> None:
@@ -47,6 +48,7 @@ class Tracker:
                 if not self._is_down:
                     self._connect()
                     self._log_run(ended) if isinstance(ended, RunFolder) else self._log_study(ended)
+                    self._confirm(f"Logged to MLflow, as {ended.path.name}.")
                     return
                 cause = "it failed a moment ago"
             except Exception as error:  # each kind of store fails in ways of its own

@@ -46,7 +46,7 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Score a trained run on new data, or show its held-out scores."""
-    from nnrun.runs.finding import find_run
+    from nnrun.runs.finding import cross_validated_scores, find_run
 
     session: Session = ctx.obj
     if assignments and not data:
@@ -75,6 +75,8 @@ def evaluate(
         metrics, given = {part: evaluation.scores}, {"input": str(data)} if data else {}
         result = {"run": str(found.path), **given, "rows": len(answers.truth), "metrics": metrics}
         result |= {"segments": evaluation.segment_rows()} if by else {}
+    elif pooled := cross_validated_scores(found):
+        result["cross_validated"], metrics = pooled, metrics | {"cross-validated": pooled}
     if as_json:
         return session.json(result)
     from nnrun.cli.views import scores_view, segments_view
@@ -116,7 +118,7 @@ def _has_training_rows(run: RunFolder, data: Path) -> bool:
 
     source, record = read_draft(run.path / CONFIG).data["dataset"], run.record
     is_tested_on_own = "test" in record.data.rows and not record.settings["split"]["test"]
-    if is_tested_on_own and "test_path" not in source:  # only its test arrays are scored
-        return False
+    if is_tested_on_own and source.get("type") == "arrays" and "test_path" not in source:
+        return False  # only its test arrays are scored
     is_same_place = data.resolve() == (run.path / source.get("path", "")).resolve()
     return is_same_place or (data.is_file() and fingerprint(data) == record.fingerprint)

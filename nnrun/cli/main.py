@@ -12,6 +12,7 @@ from contextlib import suppress
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperArgument, TyperCommand
 
 from nnrun.cli import (
     batch,
@@ -94,7 +95,8 @@ def _explain(error: BaseException, session: Session) -> int:
         case MemoryError():
             message, status = "Memory ran out. Use fewer rows or columns.", FAILED
         case OSError():
-            message, status = f"{error.filename or 'Output'}: {error.strerror or error}.", FAILED
+            place = error.filename or "Reading or writing failed"
+            message, status = f"{place}: {error.strerror or error}.", FAILED
         case _:
             cause = f"{type(error).__name__}: {error}"
             message, status = f"A fault in nnrun ({cause}). Add --debug to see where.", FAILED
@@ -132,8 +134,16 @@ def _root(
     """
 
 
+class _Command(TyperCommand):
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        """Without Python's types, such as `<list[Path]>`, beside the arguments."""
+        for argument in (each for each in self.params if isinstance(each, TyperArgument)):
+            vars(argument)["display_type_rich"] = lambda ctx: None
+        super().format_options(ctx, formatter)
+
+
 for _command in _COMMANDS:
-    app.command(_command.__name__, help=_command.__doc__)(_guarded(_command))
+    app.command(_command.__name__, cls=_Command, help=_command.__doc__)(_guarded(_command))
 
 
 def run(arguments: Sequence[str], session: Session) -> int:

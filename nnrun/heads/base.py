@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from nnrun.errors import InputError, refusal
 from nnrun.scoring.metrics import SCORERS, Scores
+from nnrun.wording import listed
 
 if TYPE_CHECKING:
     from nnrun.config.schema import Config, KerasSpec
@@ -30,6 +31,7 @@ SEE_WHY = (
     "`dataset.task`; any cell that is none is then named."
 )
 
+_RARE_ROWS = 10
 MOST_SIGNALS = 12
 
 
@@ -269,6 +271,14 @@ class Head(ABC):
     def notes(self, dataset: Dataset, truths: Mapping[str, np.ndarray]) -> list[str]:
         """What the user should know of the target, given its truth in each part."""
         return []
+
+
+def rare_notes(counts: Mapping[str, Mapping[str, int]]) -> list[str]:
+    """`counts` has the rows of each label in each part."""
+    sizes = {label: sum(by_part.values()) for label, by_part in counts.items()}
+    rare = [f'"{label}" ({size})' for label, size in sizes.items() if size < _RARE_ROWS]
+    note = f"Kept, though with too few rows to learn or score well: {listed(rare)}."
+    return [note] if rare else []
 
 
 def nothing_to_learn(config: Config, name: str, only: str) -> InputError:

@@ -22,6 +22,7 @@ from nnrun.heads.base import (
     Output,
     Target,
     nothing_to_learn,
+    rare_notes,
 )
 from nnrun.scoring.baselines import CONSTANT, Baseline, boosted_trees, logistic_regression
 from nnrun.scoring.metrics import (
@@ -48,7 +49,7 @@ if TYPE_CHECKING:
 
 UNKNOWN_CLASS, NO_CLASS = -1, -2
 
-_RARE_CLASS_ROWS, _FEW_OF_A_CLASS, _FEW_ROWS = 10, 5, 30
+_FEW_OF_A_CLASS, _FEW_ROWS = 5, 30
 # The first class is the positive one below this share. Where that is a 0 or a no, further below.
 _RARE_SHARE, _RARE_NO_SHARE = 0.4, 0.25
 _NEGATIVE = ("negative", "neg", "-1", "absent", "none")
@@ -302,10 +303,7 @@ class ClassHead(Head):
         }
 
     def notes(self, dataset: Dataset, truths: Mapping[str, np.ndarray]) -> list[str]:
-        notes, sizes = [], np.sum([*map(self._counts, truths.values())], axis=0)
-        pairs = zip(self.classes, sizes, strict=True)
-        if rare := [f'"{label}" ({size})' for label, size in pairs if size < _RARE_CLASS_ROWS]:
-            notes.append(f"Kept, though with too few rows to learn or score well: {listed(rare)}.")
+        notes = rare_notes(self.count_classes(truths))
         notes += [
             f'"{label}" is taken as a class. If it means no label, add it to `dataset.missing`.'
             for label in self.classes

@@ -13,7 +13,7 @@ from nnrun import limits
 from nnrun.engine.jobs import Objective
 from nnrun.errors import refusal
 from nnrun.heads import losses
-from nnrun.heads.base import MOST_SIGNALS, Head, Output, Target, dumped_numbers
+from nnrun.heads.base import MOST_SIGNALS, Head, Output, Target, dumped_numbers, rare_notes
 from nnrun.scoring.baselines import CONSTANT, Baseline, boosted_trees, ridge_regression
 from nnrun.scoring.labels import best_thresholds, decided, halves, label_loss_by_row
 from nnrun.seeds import sample_positions
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from nnrun.data.examples import Dataset
     from nnrun.data.splits import Split
 
-_RARE_ROWS, _ROWS_FOR_THRESHOLDS = 10, 5_000
+_ROWS_FOR_THRESHOLDS = 5_000
 _NOT_LABELLED = MISSING_WORDS - {"none"}
 
 
@@ -185,10 +185,7 @@ class LabelHead(Head):
         return {tag: {p: counts[p][at] for p in counts} for at, tag in enumerate(self.tags)}
 
     def notes(self, dataset: Dataset, truths: Mapping[str, np.ndarray]) -> list[str]:
-        notes, sizes = [], np.sum([truth.sum(axis=0) for truth in truths.values()], axis=0)
-        pairs = zip(self.tags, sizes, strict=True)
-        if rare := [f'"{tag}" ({size})' for tag, size in pairs if size < _RARE_ROWS]:
-            notes.append(f"Kept, though with too few rows to learn or score well: {listed(rare)}.")
+        notes = rare_notes(self.count_classes(truths))
         if self.names[1:]:
             return notes
         if blank := sum(int(np.sum(~truth.any(axis=1))) for truth in truths.values()):

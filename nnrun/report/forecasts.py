@@ -62,8 +62,8 @@ def _example(origins: Origins, row: int, predicted: np.ndarray, title: str, numb
     style: dict[str, Any] = {"marker": "o", "ms": 2.5 * (window.horizon <= 30), "lw": 1.2}
     axes.plot(before, history.targets[end + before], c=figures.GREY, label="history", **style)
     axes.plot(after, origins.rows[row, :-3], c=figures.INK, label="truth", **style)
-    axes.plot(after, predicted, c=figures.BLUE, label="forecast", **style)
-    axes.axvline(0.5, c=figures.FAINT, lw=1, zorder=0)
+    axes.plot(after, predicted, c=figures.ORANGE, label="forecast", **style)
+    axes.axvline(0.5, c=figures.GREY, lw=0.8, ls="--", zorder=0)
     axes.margins(y=0.2)
     figures.legend(axes, loc="upper left", ncols=3)
     target = lettering.label(window.target, 30, "target")

@@ -3,3 +3,4 @@
 from pathlib import Path
 
 OUTPUTS = Path("outputs")
+PARTS = ("train", "validation", "test")  # stored runs number them in this order

@@ -7,11 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from nnrun.runs import folder
+from nnrun.runs import PARTS, folder
 from nnrun.runs.folder import RunFolder
 from nnrun.runs.record import DataSummary
-
-_PARTS = ("train", "validation", "test")
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +28,7 @@ class Decisions:
         kept, rows, folds = run.record.checksums, None, None
         if folder.ROWS in kept:
             with np.load(io.BytesIO(run.verified(folder.ROWS)), allow_pickle=False) as file:
-                rows = {name: np.flatnonzero(file["part"] == at) for at, name in enumerate(_PARTS)}
+                rows = {name: np.flatnonzero(file["part"] == at) for at, name in enumerate(PARTS)}
                 folds = file["fold"].astype(np.int64) if "fold" in file else None
         return cls(
             rows,
@@ -48,7 +46,7 @@ class Decisions:
     def files(self) -> dict[str, bytes]:
         assert self.rows
         part = np.full(1 + max(each.max(initial=0) for each in self.rows.values()), -1, np.int8)
-        for at, name in enumerate(_PARTS):
+        for at, name in enumerate(PARTS):
             part[self.rows[name]] = at
         folds: dict[str, Any] = {} if self.folds is None else {"fold": self.folds.astype(np.int16)}
         np.savez_compressed(rows := io.BytesIO(), part=part, **folds)

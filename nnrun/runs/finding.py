@@ -59,6 +59,17 @@ def find_run(reference: str | Path, out: Path = OUTPUTS, unfinished: bool = Fals
     return _model_of(study) if study else last_trial or runs[0]
 
 
+def cross_validated_scores(run: RunFolder) -> dict[str, float]:
+    """If it is the final model of a cross-validation, and so has no test rows of its own."""
+    studies = studies_in(run.path.resolve().parent) if run.record.trial else []
+    own = [
+        each.record
+        for each in studies
+        if each.record.pooled_scores and each.record.model == f"../{run.path.resolve().name}"
+    ]
+    return max(own, key=lambda record: record.created).pooled_scores if own else {}
+
+
 def _model_of(study: StudyFolder) -> RunFolder:
     if not study.record.model:
         raise refusal(study.path, "This study has no model, as its trials failed. Run it again.")

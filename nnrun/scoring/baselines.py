@@ -17,6 +17,7 @@ LAST_SEASON = "last season"
 
 _MOST_ROWS, _MOST_VALUES = 50_000, 16_000_000
 _COST_OF_A_CLASS = 8  # in inputs: a softmax is dearer than a product
+_ROWS_FOR_A_CLASS = 10
 _MULTIPLICATIONS = 4e9  # for all forward passes together, which bounds the time of a fit
 _FEWEST_STEPS, _MOST_STEPS, _STEPS_FOR_A_PASS = 20, 200, 4
 _WIDEST_SOLVED_EXACTLY = 1_200
@@ -46,15 +47,21 @@ def ridge_regression(
     center, spread = known.mean(axis=0), np.where(known.std(axis=0) > 0, known.std(axis=0), 1)
     design.fit(model, (known - center) / spread)
     predicted = design.answers(model.predict, held_out).reshape(len(held_out), -1)
-    return design.baseline("ridge", predicted * spread + center)
+    return design.baseline("a ridge regression", predicted * spread + center)
 
 
 def logistic_regression(
     inputs: np.ndarray, truth: np.ndarray, classes: int, held_out: np.ndarray, seed: int
 ) -> Baseline:
+    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
     from sklearn.linear_model import LogisticRegression, SGDClassifier
 
-    design = _design(inputs, classes, seed)
+    design, kind = _design(inputs, classes, seed), "a logistic regression"
+    is_starved = len(design.rows) < min(len(inputs), _ROWS_FOR_A_CLASS * classes)
+    is_starved &= inputs[0].size < _COST_OF_A_CLASS * classes and len(inputs) > 2 * classes
+    if is_starved := is_starved and not design.is_sparse:
+        # Its cost does not grow with the classes, so it can have far more of the rows.
+        design, kind = _Design(inputs, 0, seed), "a discriminant analysis"
     seen = np.unique(truth[design.rows])
     predicted = scratch.zeros((len(held_out), classes), np.float32)
     # One sigmoid does the work of two softmax outputs, which would share its penalty.
@@ -63,7 +70,9 @@ def logistic_regression(
         predicted[:, seen] = 1
     else:
         model = LogisticRegression(alpha=penalty, max_iter=design.steps(classes))
-        if design.is_sparse:  # a few passes get as far as a hundred steps would
+        if is_starved:
+            model = LinearDiscriminantAnalysis()
+        elif design.is_sparse:  # a few passes get as far as a hundred steps would
             passes = design.steps(classes) // _STEPS_FOR_A_PASS
             model = SGDClassifier(
                 "log_loss", alpha=0.03 / len(design.rows), max_iter=passes, random_state=seed
@@ -71,7 +80,7 @@ def logistic_regression(
         design.fit(model, truth[design.rows])
         for piece in scratch.pieces(len(held_out), 4 * classes):
             predicted[piece, seen] = design.answers(model.predict_proba, held_out[piece])
-    return design.baseline("logistic", predicted)
+    return design.baseline(kind, predicted)
 
 
 def boosted_trees(
@@ -157,7 +166,7 @@ class _Design:
     def baseline(self, kind: str, predicted: np.ndarray) -> Baseline:
         used, rows = len(self.rows), self._all_rows
         fitted_on = "the" if used == rows else f"{used:,} of the {rows:,}"
-        description = f"The linear model is a {kind} regression on the network's inputs, "
+        description = f"The linear model is {kind} on the network's inputs, "
         return Baseline(LINEAR, predicted, f"{description}fitted on {fitted_on} training rows.")
 
 

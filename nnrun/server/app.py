@@ -19,7 +19,7 @@ from nnrun import limits
 from nnrun.data.examples import Examples
 from nnrun.data.photos import Photos
 from nnrun.data.pixels import Upload
-from nnrun.errors import InputError, RunError, refusal
+from nnrun.errors import InputError, Problem, RunError, refusal
 from nnrun.inference import evaluation
 from nnrun.inference.given_rows import given_examples, photo_examples
 from nnrun.inference.options import Adviser, Options
@@ -83,7 +83,7 @@ def create_app(adviser: Adviser, defaults: Options, name: str) -> FastAPI:
         detail = [
             {
                 "place": each.place,
-                "message": f"{each.message} {each.remedy.text}" if each.remedy else each.message,
+                "message": _for_a_client(each),
                 "column": each.column,
             }
             for each in error.problems
@@ -100,6 +100,14 @@ def create_app(adviser: Adviser, defaults: Options, name: str) -> FastAPI:
         return Response(status_code=400)
 
     return app
+
+
+def _for_a_client(problem: Problem) -> str:
+    """Who can change a value, but no setting."""
+    if not (remedy := problem.remedy):
+        return problem.message
+    advice = "Write it as the training data does." if remedy.setting else remedy.text
+    return f"{problem.message} {advice}"
 
 
 def _too_large(limit: str) -> HTTPException:

@@ -10,13 +10,13 @@ from typing import Any
 
 from nnrun.config.yaml_text import typed
 from nnrun.errors import InputError, Problems, refusal, suggest
+from nnrun.runs import PARTS
 from nnrun.runs.finding import runs_below
 from nnrun.runs.folder import RunFolder, name_of
 from nnrun.runs.studies import StudyFolder, is_study
 from nnrun.settings import at_key, setting_text
 
 STATUSES = ("complete", "running", "interrupted", "failed", "pruned", "damaged")
-PARTS = ("train", "validation", "test")
 
 _OPERATORS = {
     "!=": operator.ne,

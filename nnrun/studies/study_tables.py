@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from nnrun.files import write_text
+from nnrun.runs import PARTS
 from nnrun.runs.studies import Spread, StudyRecord
 from nnrun.settings import setting_text
 from nnrun.tables.writing import write_tables
@@ -37,7 +38,7 @@ def spread_columns(part: str, scores: Mapping[str, Spread]) -> dict[str, float |
 def write_trials(record: StudyRecord, path: Path) -> None:
     """A sweep's test scores are left out, so that nobody chooses by them."""
     is_sweep = record.kind == "sweep"
-    parts = ("train", "validation") if is_sweep else ("train", "validation", "test")
+    parts = ("train", "validation") if is_sweep else PARTS
     rows = [
         trial.settings
         | trial.model_dump(

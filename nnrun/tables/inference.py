@@ -18,6 +18,7 @@ from nnrun.tables.conventions import DATE_ORDER, DECIMAL, Convention, is_ambiguo
 from nnrun.tables.dates import cast_dates, choose_first_year, read_date
 from nnrun.tables.durations import MINUTES_FIRST, has_minutes_first, read_duration
 from nnrun.tables.gaps import MISSING_WORDS, is_mark
+from nnrun.tables.labels import BOOLEAN_PAIRS
 from nnrun.tables.numerals import (
     CURRENCIES,
     MAGNITUDES,
@@ -33,7 +34,6 @@ from nnrun.tables.storage import Store
 _SAMPLE_ROWS = 10_000
 _PLAIN_CELLS_READ = 200
 _FEW_VALUES = 10
-_BOOLEAN_PAIRS = ({"true", "false"}, {"yes", "no"})
 _UNIT_LETTERS = "kKmMhs"  # any other letter right after a number makes a code, such as 12A
 
 Tally = dict[str, int]  # how often each text occurs
@@ -88,7 +88,7 @@ def _has_plain_fractions(table: RawTable, name: str) -> bool:
 def _is_boolean(table: RawTable, name: str) -> bool:
     """Checks every row for a third answer. Beside yes and no, "None" is one."""
     keys = set(parse_categories(table, name).keys) - (MISSING_WORDS - {"none"})
-    return any(keys <= pair for pair in _BOOLEAN_PAIRS)
+    return any(keys <= pair for pair in BOOLEAN_PAIRS)
 
 
 def _parses(table: RawTable, name: str, column_type: ColumnType) -> bool:
@@ -136,7 +136,7 @@ def _infer_kind(tally: Tally) -> str:
     if not tally:
         return "number"
     keys = set(map(category_key, tally))
-    if any(keys <= pair for pair in _BOOLEAN_PAIRS):
+    if any(keys <= pair for pair in BOOLEAN_PAIRS):
         return "boolean"
     units = _units(tally, _has_magnitudes(tally))
     amounts = [cell for cell, unit in units.items() if _is_symbol(unit)]

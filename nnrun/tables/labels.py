@@ -11,6 +11,8 @@ from nnrun.tables.cells import as_number
 from nnrun.tables.gaps import is_gap, is_mark
 from nnrun.tables.raw import RawTable
 
+BOOLEAN_PAIRS = ({"true", "false"}, {"yes", "no"})
+
 
 def is_no_label(key: str) -> bool:
     return is_gap(key.casefold()) or key.casefold().lstrip("+-") in ("inf", "infinity")
@@ -21,7 +23,7 @@ def label_key(exact: bool) -> Callable[[str], str]:
 
 
 def _is_answer(keys: Iterable[str]) -> bool:
-    return {key.casefold() for key in keys} in ({"true", "false"}, {"yes", "no"})
+    return {key.casefold() for key in keys} in BOOLEAN_PAIRS
 
 
 def parse_labels(table: RawTable, name: str, exact: bool) -> Categories:

@@ -23,7 +23,7 @@ from nnrun.inference.guides import Guides
 from nnrun.inference.held_out import save_predictions, save_row_scores
 from nnrun.inference.onnx_copy import keep_onnx_copy, sample_rows, save_sample
 from nnrun.preprocess.prepared import Prepared
-from nnrun.runs import OUTPUTS, folder
+from nnrun.runs import OUTPUTS, PARTS, folder
 from nnrun.runs.folder import Metrics, RunFolder, new_folder
 from nnrun.training.describe import seen_rows
 from nnrun.training.experiment import Experiment, prober, set_up
@@ -236,7 +236,7 @@ def _with_tuned_head(
 def _scores(prepared: Prepared, fitted: Fitted, predicted: dict[str, np.ndarray]) -> Metrics:
     metrics: Metrics = {}
     head = prepared.preprocessor.head
-    for name in filter(predicted.__contains__, ("train", "validation", "test")):
+    for name in filter(predicted.__contains__, PARTS):
         truth = prepared.rows_of(name).truth
         loss = {} if head.is_foreign(truth).any() else {"loss": fitted.losses[name]}
         metrics[name] = loss | head.score(truth, predicted[name])

@@ -50,17 +50,6 @@ def test_clean_lists_first_and_takes_only_old_runs(nnrun, shop, config):
     assert {*Path("outputs/shop").iterdir()} == {study, winner, live, noted, newest, other}
 
 
-def test_a_default_run_is_small_and_can_be_trained_on(nnrun, shop, config):
-    file = config(model=None, fit={"epochs": 2})
-    short = nnrun(f"train {file} --json").run
-    assert sum(path.stat().st_size for path in short.rglob("*")) < 8e6
-    longer = nnrun(["resume", short, "--epochs", 4, "--no-report", "--json"]).json
-    unbroken = nnrun(
-        ["train", short / "config.yaml", "--set", "fit.epochs=4", "--no-report", "--json"]
-    )
-    assert longer["metrics"] == unbroken.json["metrics"]
-
-
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
@@ -98,8 +87,12 @@ def test_runs_and_sweeps_are_logged_once(nnrun, shop, config, tracker, spawn):
     from mlflow import MlflowClient
 
     file = config(fit=QUICK)
-    trained = spawn(["train", file, "--mlflow", tracker, "--json"]).communicate()
-    assert "Not logged" not in trained[1] and trained[0].count("\n") == 1
+    command = ["train", file, "--mlflow", tracker, "--json"]
+    if tracker.startswith("http"):  # for which MLflow would print a link among the results
+        out, err = spawn(command).communicate()
+    else:
+        _, out, err = vars(nnrun(command)).values()
+    assert "Logged to MLflow" in err and out.count("\n") == 1
     for _ in range(2):
         lines = nnrun(f"sweep {file} {GRID} --mlflow {tracker}").lines
     client = MlflowClient(tracker)

@@ -110,3 +110,10 @@ def test_intervals_cover_the_truth_and_equal_models_rarely_differ(random, metric
 def test_a_noisy_curve_has_no_trend(random):
     found = trend(np.arange(1, 16), random.uniform(0.3, 1.5, 15), floor=0.2)
     assert not (found.falls or found.rises or found.is_flat)
+
+
+def test_the_linear_model_of_very_many_classes_has_seen_them_all():
+    random, truth = np.random.default_rng(0), np.arange(9_000) % 1_500
+    inputs = (random.normal(size=(1_500, 8))[truth] + random.normal(0, 0.1, (9_000, 8))).astype("f")
+    baseline = logistic_regression(inputs[500:], truth[500:], 1_500, inputs[:500], seed=0)
+    assert np.mean(baseline.predicted.argmax(axis=1) == truth[:500]) > 0.98

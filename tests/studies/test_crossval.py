@@ -34,6 +34,9 @@ def test_every_row_is_predicted_by_a_model_that_never_saw_it(nnrun, shop, config
     assert sum(record["data"]["rows"].values()) == 200
     assert [line["run"] for line in nnrun("runs --json").lines] == [final["run"]]
     assert nnrun("predict shop --row size=1,colour=blue,noise=0").rows[0]["prediction"] == "yes"
+    assert nnrun("evaluate shop --json").json["cross_validated"] == study.record.pooled_scores
+    assert "cross-validated" in nnrun("evaluate shop").out
+    assert "flatter" in nnrun(["evaluate", folds[0]["run"], "shop.csv"]).err
     again = nnrun("crossval shop.yaml --folds 3").out
     assert "3 stratified folds" in again and "4 reused" in again
 
