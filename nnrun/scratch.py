@@ -45,23 +45,20 @@ def is_large(size: float) -> bool:
 
 
 def zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
-    if _belongs_on_disk(size := math.prod(shape) * np.dtype(dtype).itemsize):
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    if is_large(size * (_SMALLER_PARTS if _maps else 1)):  # which add up, beside large data
         return on_disk(size).view(dtype).reshape(shape)
     return np.zeros(shape, dtype)
 
 
 def put_away(array: np.ndarray) -> np.ndarray:
     """For an array that is kept for long, and seldom read."""
-    if is_mapped(array) or not _belongs_on_disk(array.nbytes):
+    if is_mapped(array) or not is_large(array.nbytes * _SMALLER_PARTS):
         return array
-    (copy := zeros(array.shape, array.dtype))[:] = array
-    release()
+    copy = on_disk(array.nbytes).view(array.dtype).reshape(array.shape)
+    for piece in pieces_of(array):
+        copy[piece] = array[piece]
     return copy
-
-
-def _belongs_on_disk(size: int) -> bool:
-    """Beside large data, its smaller parts add up too."""
-    return is_large(size * (_SMALLER_PARTS if _maps else 1))
 
 
 def on_disk(size: int) -> np.ndarray:

@@ -20,17 +20,18 @@ _PARTS = (
     (("minute",), 60),
     (("second", "sec"), 60),
 )
+_RANKS = {name: rank for rank, (names, _) in enumerate(_PARTS) for name in names}
 _WEEK = 3
 
 
 def calendar_rank(name: str) -> int:
     """0 for a year, and more for its finer parts. -1 for any other name."""
-    return next((rank for rank, part in enumerate(_PARTS) if fold(name) in part[0]), -1)
+    return _RANKS.get(fold(name), -1)
 
 
 def part_name(name: str) -> str | None:
     """`hour` for "hr", and so on."""
-    return next((names[0] for names, _ in _PARTS if fold(name) in names), None)
+    return _PARTS[rank][0][0] if (rank := calendar_rank(name)) >= 0 else None
 
 
 def times_of(table: RawTable, name: str) -> np.ndarray:

@@ -1,5 +1,6 @@
 """A column of numbers, booleans, dates or durations as inputs of the network."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, Self
@@ -14,7 +15,7 @@ from nnrun.tables.names import fold
 from nnrun.tables.parsing import ColumnType
 from nnrun.wording import clock
 
-_YEAR = 365.2425 * DAY
+_YEAR, _LARGEST = 365.2425 * DAY, sys.float_info.max
 
 DATE_PARTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "time": lambda seconds: seconds,
@@ -85,11 +86,12 @@ class NumberFeature:
             parts = {"value": fit_scaling(known, method, settings.feature_range)}
         usual = known[~is_wild(known)]
         bottom, top = (0.0, 1.0) if column_type.kind == "boolean" else (usual.min(), usual.max())
+        bottom, top = float(bottom), float(top)
         margin = top / 2 - bottom / 2
         is_time = column_type.kind == "date" or is_split_by
-        unflagged = np.nan_to_num([bottom - margin, top if is_time else top + margin]).tolist()
+        unflagged = max(bottom - margin, -_LARGEST), min(top if is_time else top + margin, _LARGEST)
         marks_filled = material.marks_filled and has_gaps
-        return cls(name, column_type, fill, low, high, parts, marks_filled, tuple(unflagged))
+        return cls(name, column_type, fill, low, high, parts, marks_filled, unflagged)
 
     @property
     def amounts(self) -> int:

@@ -10,7 +10,7 @@ import keras
 from nnrun.engine.execution import is_plain, traced
 from nnrun.engine.failures import blaming
 from nnrun.engine.internals import swap_averages
-from nnrun.engine.jobs import NetworkFacts, StackDesign, TrainJob
+from nnrun.engine.jobs import EnsembleDesign, NetworkFacts, StackDesign, TrainJob
 from nnrun.engine.loop import CompiledLoop
 from nnrun.engine.loss import BatchLoss
 from nnrun.engine.network import Network
@@ -18,7 +18,7 @@ from nnrun.engine.objects import make_optimizer
 
 # Scoring takes batches of this many numbers: large enough to be quick, small enough for cache.
 _SCORING_VALUES = 1_000_000
-_MOST_KEPT, _MOST_PARAMETERS_KEPT = 8, 300_000
+_MOST_KEPT, _MOST_PARAMETERS_KEPT = 6, 1_000_000
 
 
 class Compiled:
@@ -49,8 +49,12 @@ class Compiled:
 
 def _graph_settings(job: TrainJob, facts: NetworkFacts, batch_size: int) -> tuple[Any, ...] | None:
     """All of a job but what variables hold and Python alone reads. None if a graph holds more."""
-    is_stock = isinstance(job.design, StackDesign) and not job.code and is_plain(facts)
-    if not is_stock or facts.parameters > _MOST_PARAMETERS_KEPT:
+    # For a raw target, the ensemble takes constants from the rows.
+    is_designed = isinstance(job.design, StackDesign) or (
+        isinstance(job.design, EnsembleDesign) and not job.objective.is_raw
+    )
+    is_small = facts.parameters <= _MOST_PARAMETERS_KEPT
+    if job.code or not (is_designed and is_small and is_plain(facts)):
         return None
     rate = job.fit.learning_rate
     plan = replace(job.fit, learning_rate=isinstance(rate, dict) and rate, epochs=0, callbacks=[])

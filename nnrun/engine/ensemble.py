@@ -14,6 +14,7 @@ from keras import initializers, layers, ops
 
 from nnrun.engine.batches import Batch
 from nnrun.engine.jobs import EnsembleDesign, Link, TrainJob
+from nnrun.engine.kernels import BATCHED_PRODUCT
 from nnrun.engine.network import Network, joined, packed, symbolic_inputs
 from nnrun.scaling import to_log
 
@@ -152,7 +153,7 @@ def _dense(
     """A Dense layer for each entry of the first axis."""
     start = _uniform(gain * flow.shape[-1] ** -0.5)
     return layers.EinsumDense(
-        "kbi,kio->kbo", (None, units), activation, "ko", kernel_initializer=start, name=name
+        BATCHED_PRODUCT, (None, units), activation, "ko", kernel_initializer=start, name=name
     )(flow)
 
 

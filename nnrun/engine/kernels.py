@@ -14,6 +14,8 @@ import tensorflow as tf
 from nnrun.engine.execution import SMALL_OPERATION, is_on_cpu
 from nnrun.engine.internals import nested_layers
 
+BATCHED_PRODUCT = "kbi,kio->kbo"
+
 
 @contextmanager
 def quick_kernels(model: keras.Model, batch_size: int) -> Iterator[None]:
@@ -34,6 +36,9 @@ def _stand_in(layer: keras.Layer, batch_size: int) -> tuple[str, Callable[..., A
     if type(layer) is keras.layers.Dense and not layer.lora_enabled:
         is_large = batch_size * layer.kernel.shape[0] * layer.units > SMALL_OPERATION
         return ("call", _dense) if is_large else None
+    if type(layer) is keras.layers.EinsumDense and not layer.lora_enabled:
+        is_batched = (layer.equation, layer.bias_axes) == (BATCHED_PRODUCT, "ko")
+        return ("call", _batched_dense) if is_batched else None
     if type(layer) is keras.layers.Dropout and 0 < layer.rate < 1 and not layer.noise_shape:
         return "call", _dropout
     if type(layer) is keras.layers.LSTM:
@@ -50,6 +55,13 @@ def _dense(layer: keras.layers.Dense, inputs: tf.Tensor, training: bool | None =
     batched = tf.matmul(tf.expand_dims(inputs, 0), tf.expand_dims(layer.kernel, 0))
     output = tf.squeeze(batched, 0)
     return layer.activation(tf.nn.bias_add(output, layer.bias) if layer.use_bias else output)
+
+
+def _batched_dense(
+    layer: keras.layers.EinsumDense, inputs: tf.Tensor, training: bool | None = None
+) -> tf.Tensor:
+    """The gradients of an einsum would first transpose its operands."""
+    return layer.activation(tf.matmul(inputs, layer.kernel) + layer.bias)
 
 
 def _dropout(layer: keras.layers.Dropout, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:

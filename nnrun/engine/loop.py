@@ -20,7 +20,7 @@ from nnrun.limits import rows_per_batch
 
 # A call lasts about this long, so that progress stays live. Where it ends changes no number.
 CALL_SECONDS = 0.25
-_FIRST_CALL_STEPS = 8
+_FIRST_CALL_STEPS, _COPIES_OF_OUTPUTS = 8, 4
 
 
 class CompiledLoop:
@@ -45,7 +45,7 @@ class CompiledLoop:
         self._is_halved = facts.is_halved
         self._keeps_logits = keeps_logits
         self.width = self._model.output.shape[-1] * (1 + keeps_logits)
-        self._most_steps = rows_per_batch(2 * batch_size * self.width)
+        self._most_steps = rows_per_batch(_COPIES_OF_OUTPUTS * batch_size * self.width)
         self._steps_per_call = min(_FIRST_CALL_STEPS, self._most_steps)
         self._zero = tf.constant(np.float64(0))
         self._traces: dict[Hashable, Any] = {}

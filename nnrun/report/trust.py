@@ -8,6 +8,7 @@ from nnrun.errors import InputError
 from nnrun.inference.evaluation import segments_of
 from nnrun.inference.guides import Guides
 from nnrun.inference.intervals import Intervals
+from nnrun.limits import rows_per_batch
 from nnrun.preprocess.prepared import Prepared
 from nnrun.preprocess.units import Units
 from nnrun.report.analysis import Coverage
@@ -38,7 +39,8 @@ def weak_segments(prepared: Prepared, scored: Scored, units: Units | None) -> li
     names = [name for name, each in types.items() if each.kind not in (*MEDIA, "tags")]
     if scored.part == "train" or not names:
         return None
-    rows = sample_positions(len(scored.truth), _MOST_ROWS)
+    most = min(_MOST_ROWS, rows_per_batch(scored.predicted.shape[1]))
+    rows = sample_positions(len(scored.truth), most)
     table = prepared.rows_of(scored.part).examples.table.take(rows)
     groupings = {name: grouping(table, name, types[name]) for name in names[:_MOST_COLUMNS]}
     codes = units.codes[rows] if units else None

@@ -80,7 +80,7 @@ def logistic_regression(
         design.fit(model, truth[design.rows])
         for piece in scratch.pieces(len(held_out), 4 * classes):
             predicted[piece, seen] = design.answers(model.predict_proba, held_out[piece])
-    return design.baseline(kind, predicted)
+    return design.baseline(kind, scratch.put_away(predicted))
 
 
 def boosted_trees(

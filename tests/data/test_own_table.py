@@ -273,13 +273,11 @@ def test_examples_work_outside_the_checkout(nnrun):
         ("Advertising.csv", "sales", "r2", 0.8),
         ("penguins.csv", "species", "accuracy", 0.9),
         ("titanic.csv", "Survived", "auc", 0.8),
-        ("titanic.parquet", "Survived", "auc", 0.8),
         ("Telco-Customer-Churn.csv", "Churn", "auc", 0.8),
         ("bank.csv", "y", "auc", 0.8),
         ("winequality-red.csv", "quality", "r2", 0.25),
         ("housing.csv", "median_house_value", "r2", 0.65),
         ("ENB2012_data.csv", "Y1 --target Y2", "r2", 0.85),
-        ("ENB2012_data.xlsx", "Y1 --target Y2", "r2", 0.85),
         ("concrete.csv", "strength", "r2", 0.7),
         ("bike_hour.csv", "cnt", "r2", 0.6),
         ("ames_train.csv", "SalePrice", "r2", 0.75),
@@ -288,7 +286,7 @@ def test_examples_work_outside_the_checkout(nnrun):
 def test_public_tables_go_from_init_to_predict(nnrun, shared_data, file, targets, metric, floor):
     nnrun(f"init {shared_data / file} --target {targets} --output c.yaml")
     size = (shared_data / file).stat().st_size
-    epochs = 2 if size > 900_000 else 4 if size > 70_000 else 12  # few, to keep the tests quick
+    epochs = 1 if size > 900_000 else 2 if size > 70_000 else 8  # few, to keep the tests quick
     trained = nnrun(f"train c.yaml --set fit.epochs={epochs} {QUICK}").json
     assert floor < trained["metrics"]["test"][metric]
     rows = nnrun(f"predict c {shared_data / file.replace('_train', '_test')}").rows
@@ -306,3 +304,20 @@ def test_public_tables_go_from_init_to_predict(nnrun, shared_data, file, targets
             "prediction_Y2",
             "flags",
         ]
+
+
+@pytest.mark.parametrize(
+    ("file", "target"), [("titanic.parquet", "Survived"), ("ENB2012_data.xlsx", "Y1")]
+)
+def test_a_public_table_in_another_format_gives_what_its_csv_does(nnrun, shared_data, file, target):
+    Path("t.yaml").write_text(
+        f"dataset: {{path: {shared_data / file}, target: {target}}}\n"
+        "model: {layers: [{type: Dense, units: 1}]}\nfit: {epochs: 2}"
+    )
+    text = (shared_data / file).with_suffix(".csv")
+    scores = [
+        nnrun(f"train t.yaml --set dataset.path={path} {QUICK}").json["metrics"]["test"]
+        for path in (shared_data / file, text)
+    ]
+    assert scores[0] == pytest.approx(scores[1], rel=1e-3)
+    assert nnrun(f"predict t {shared_data / file}").rows[0]["flags"] == ""

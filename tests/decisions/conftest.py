@@ -36,7 +36,7 @@ def trained(command_line, tmp_path_factory):
         if (key := json.dumps([target, sections])) not in runs:
             other = "late" if target == "price" else "price"
             dataset = {"path": "homes.csv", "target": target, "ignore": other}
-            config = {"dataset": dataset, "fit": {"epochs": 12}} | sections
+            config = {"dataset": dataset, "fit": {"epochs": 6}} | sections
             (folder / "homes.yaml").write_text(json.dumps(config))
             runs[key] = command_line(
                 ["train", folder / "homes.yaml", "--out", folder, "--json"]

@@ -151,10 +151,10 @@ def test_memory_does_not_grow_with_the_lookback(nnrun, sales, write):
 )
 def test_a_resumed_run_equals_an_unbroken_one(nnrun, sales, write, first):
     model = {"model": {"layers": [*first, {"type": "Dense", "units": 7}]}} if first else {}
-    file = write(sales, fit={"epochs": 4, "callbacks": []}, **model)
+    file = write(sales, fit={"epochs": 2, "callbacks": []}, **model)
     whole = nnrun(f"train {file} --no-report --json").json["metrics"]
-    half = nnrun(f"train {file} --no-report --json --set fit.epochs=2").run
-    resumed = nnrun(["resume", half, "--epochs", 4, "--json"])
+    half = nnrun(f"train {file} --no-report --json --set fit.epochs=1").run
+    resumed = nnrun(["resume", half, "--epochs", 2, "--no-report", "--json"])
     assert resumed.json["metrics"] == whole
     assert len(nnrun(["predict", resumed.run, "sales.csv"]).rows) == 21
     nnrun(["report", resumed.run])

@@ -178,11 +178,13 @@ def test_the_shipped_stacks_export(nnrun, request, configs, name):
         settings += f" --set dataset.path={request.getfixturevalue('shared_data')}/Advertising.csv"
     if "fashion" in name and not DEBIAN_FOLDER.is_dir():
         pytest.skip("Debian's dataset-fashion-mnist is not installed")
-    if name == "fashion_cnn":  # which would take long to score on all the pictures
+    if "fashion" in name:  # which would take long to score on all the pictures
         pool = load_fashion_mnist(DEBIAN_FOLDER, "", "", None).pool
         np.savez("few.npz", x=pool.arrays["x"][:400], y=np.arange(400) % 10)
         settings += " --set 'dataset={type: arrays, path: few.npz}' --set split={}"
         settings += " --set fit.steps_per_epoch=2 --set fit.threads=1"
+    if name == "parity":
+        settings += " --set dataset.count=500"
     nnrun(f"train {configs}/{name}.yaml {settings} {QUICK}")
     for format in ("onnx", "savedmodel", "tflite"):
         result = nnrun(f"export {name} --format {format} --output {format} --json").json

@@ -49,7 +49,11 @@ def cache(tmp_path_factory, tmp_path, monkeypatch):
 
 @pytest.fixture
 def write(nnrun):
-    def write(frame, dataset=None, **sections):
+    def write(frame, dataset=None, linear=0, **sections):
+        """`linear` gives one layer of so many units, where the default model is not on trial."""
+        if linear:
+            model = {"layers": [{"type": "Dense", "units": linear}]}
+            sections = {"model": model, "fit": {"epochs": 30, "learning_rate": 0.05}} | sections
         pd.DataFrame(frame).to_csv("t.csv", index=False)
         settings = {"dataset": {"path": "t.csv", "target": "y"} | (dataset or {})}
         Path("t.yaml").write_text(json.dumps(settings | {"fit": {"epochs": 8}} | sections))

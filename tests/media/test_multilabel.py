@@ -18,11 +18,6 @@ def weather(random):
     return pd.DataFrame({"a": a, "b": b, "c": c} | columns)
 
 
-def linear(units):
-    layers = [{"type": "Dense", "units": units, "activation": "sigmoid"}]
-    return {"model": {"layers": layers}, "fit": {"epochs": 2, "learning_rate": 0.1}}
-
-
 def as_tags(frame):
     tags = [", ".join(np.array(LABELS)[row]) for row in frame[LABELS].to_numpy()]
     return frame.drop(columns=LABELS).assign(y=tags)
@@ -55,7 +50,7 @@ def test_test_rows_choose_no_threshold(nnrun, write, weather):
     found = []
     for change in (False, True):
         weather[700:].assign(rare=weather.rare ^ change).to_csv("test.csv", index=False)
-        file = write(weather[:700], {"target": LABELS, "test_path": "test.csv"}, **linear(3))
+        file = write(weather[:700], {"target": LABELS, "test_path": "test.csv"}, linear=3)
         found.append((nnrun(f"train {file} --no-report --json").run / "head.json").read_text())
     assert found[0] == found[1]
 
@@ -86,7 +81,7 @@ def test_tags_of_texts(nnrun, write, random, sentence, count):
 def test_lists_as_programs_write_them(nnrun, write, random, names, join):
     sets = [random.choice(names, random.integers(1, 4), False).tolist() for _ in range(200)]
     cells = [*map(join, sets), *["NA"] * ("Drama" in names)]
-    file = write({"x": random.normal(size=len(cells)), "y": cells}, **linear(6))
+    file = write({"x": random.normal(size=len(cells)), "y": cells}, linear=6)
     data = nnrun(f"check {file} --json").json["data"]
     counts = {name: sum(by_part.values()) for name, by_part in data["classes"].items()}
     assert counts == {name: sum(name in each for each in sets) for name in names}
@@ -94,7 +89,7 @@ def test_lists_as_programs_write_them(nnrun, write, random, names, join):
 
 def test_evaluate_names_labels_that_are_new(nnrun, write, random):
     frame = pd.DataFrame({"x": random.normal(size=90), "y": ["a|b", "a", "c|b", "c", "d|b"] * 18})
-    nnrun(f"train {write(frame, **linear(4))} --no-report")
+    nnrun(f"train {write(frame, linear=4)} --no-report")
     frame.assign(y=frame.y + "|fresh").to_csv("new.csv", index=False)
     assert 'does not know them: "fresh"' in nnrun("evaluate t new.csv").err
 

@@ -57,7 +57,7 @@ def test_a_text_gives_the_same_alone_as_in_a_batch(cache):
 
 
 def test_resnet_tells_shapes_apart(nnrun, write, shapes):
-    file = write(shapes[:30], preprocess={"image_encoder": "timm/resnet18.a1_in1k"})
+    file = write(shapes[:30], preprocess={"image_encoder": "timm/resnet18.a1_in1k"}, linear=1)
     assert nnrun(f"train {file} --no-report --json").json["metrics"]["test"]["accuracy"] == 1
 
 
@@ -68,7 +68,7 @@ def test_words_that_training_never_saw_and_one_embedding_each(
     assert "91 MB, Apache 2.0" in nnrun("init t.csv --target y --output u.yaml").err
     run = nnrun("train u.yaml --set fit.epochs=8 --json").run
     assert len(runs_of_encoders) == count(cache) == len(messages)
-    nnrun("train u.yaml --set fit.epochs=1 --set seed=1 --no-report")
+    nnrun("check u.yaml --set seed=1")
     assert len(runs_of_encoders) == len(messages)
     asked = ["I want my money back", "the postman lost the box", "cannot sign in"]
     assert api.load(run).predict(asked).prediction.tolist() == ["billing", "delivery", "login"]
@@ -92,7 +92,9 @@ def test_other_languages_get_the_multilingual_encoder(nnrun, write):
 
 def test_a_folder_serves_until_its_weights_change(nnrun, write, messages):
     shutil.copytree(hub.find(MINILM, None, "").folder, "models/mini")
-    file = write(messages[:60], preprocess={"text_encoder": "models/mini"}, fit={"epochs": 1})
+    file = write(
+        messages[:60], preprocess={"text_encoder": "models/mini"}, linear=3, fit={"epochs": 1}
+    )
     run = nnrun(f"train {file} --no-report --json").run
     assert "../../../models/mini" in (run / "config.yaml").read_text()
     nnrun(["resume", run, "--epochs", 2, "--no-report"])

@@ -13,12 +13,6 @@ import nnrun as api
 SOFTMAX = {"type": "Dense", "units": 3, "activation": "softmax"}
 
 
-def linear(units):
-    """Where the encoding is on trial, and not the default model."""
-    layers = [{"type": "Dense", "units": units}]
-    return {"model": {"layers": layers}, "fit": {"epochs": 30, "learning_rate": 0.05}}
-
-
 def kinds(nnrun, file):
     data = nnrun(f"check {file} --json").json["data"]
     return {column["name"]: column["kind"] for column in data["columns"]}, data["left_out"]
@@ -37,7 +31,7 @@ def test_text_is_learnt_from_and_every_door_agrees(nnrun, write, messages, servi
 
 
 def test_odd_texts_get_flags(nnrun, write, messages):
-    nnrun(f"train {write(messages, **linear(3))} --no-report")
+    nnrun(f"train {write(messages, linear=3)} --no-report")
     texts = ["", "   ", "ξξξ", "refund " * 9000, "x, a=b, REFUND"]
     answers = api.load("t").predict(texts)
     assert answers["flags"].tolist() == [*["filled:text"] * 2, "unseen:text", "cut:text", ""]
@@ -48,9 +42,7 @@ def test_odd_texts_get_flags(nnrun, write, messages):
 def test_scripts_without_spaces(nnrun, write, random, first):
     letters, y = [chr(first + at) for at in range(40)], random.integers(0, 2, 200)
     pieces = ([*random.choice(letters[4:], 12), letters[2 * k] + letters[2 * k + 1]] for k in y)
-    file = write(
-        {"text": ["".join(random.permutation(each)) for each in pieces], "y": y}, **linear(1)
-    )
+    file = write({"text": ["".join(random.permutation(each)) for each in pieces], "y": y}, linear=1)
     assert nnrun(f"train {file} --no-report --json").json["metrics"]["test"]["accuracy"] > 0.9
 
 
@@ -143,9 +135,9 @@ def test_going_on_and_many_runs(nnrun, write, messages, model):
         short = nnrun(f"train {file} --set fit.callbacks=[] --no-report --json")
         longer = nnrun(["resume", short.run, "--epochs", 3, "--no-report", "--json"])
         assert longer.json["metrics"] == whole.json["metrics"]
+        assert "stratified folds" in nnrun(f"crossval {file} --folds 2 --jobs 1").out
     nnrun(["report", whole.run])
     assert (whole.run / "plots" / "confusion.png").is_file()
-    assert "stratified folds" in nnrun(f"crossval {file} --folds 2 --jobs 1").out
     write(
         messages.assign(text=messages.text + " hello"),
         model={"weights": str(whole.run)},
@@ -158,7 +150,7 @@ def test_the_page_shows_mistakes_as_text(nnrun, write, messages):
     messages[:60].assign(text="<b>refund</b> " + messages.text, y="login").to_csv(
         "b.csv", index=False
     )
-    run = nnrun(f"train {write(messages, {'test_path': 'b.csv'}, **linear(3))} --json").run
+    run = nnrun(f"train {write(messages, {'test_path': 'b.csv'}, linear=3)} --json").run
     cards = (run / "report.html").read_text().partition("Worst mistakes")[2]
     assert cards.count("&lt;b&gt;refund&lt;/b&gt;") == 12 and re.search(r"billing \(\d+%\)", cards)
 
@@ -179,7 +171,7 @@ def test_tags_as_an_input(nnrun, write, random, join):
     y = [
         5 * ("Sushi" in each) - 3 * ("Fast Food" in each) + random.normal(0, 0.1) for each in lists
     ]
-    file = write({"food": [*map(join, lists)], "y": y}, **linear(1))
+    file = write({"food": [*map(join, lists)], "y": y}, linear=1)
     assert kinds(nnrun, file)[0] == {"food": "tags"}
     assert nnrun(f"train {file} --no-report --json").json["metrics"]["test"]["rmse"] < 0.4
     known, odd = api.load("t").predict([{"food": "sushi;Thai"}, {"food": "Thai, Moss"}])["flags"]

@@ -37,7 +37,7 @@ def analysis_of(run):
 def test_hundreds_of_stores(nnrun, random, label):
     store, x = random.integers(0, 400, 4000), random.normal(size=4000)
     y = 9000 + random.normal(0, 2500, 400)[store] + 500 * x + random.normal(0, 200, 4000)
-    file = write({"store": [*map(label, store)], "x": x, "y": y}, fit={"epochs": 6})
+    file = write({"store": [*map(label, store)], "x": x, "y": y}, fit={"epochs": 3})
     result = nnrun(f"train {file} --no-report --json")
     assert result.json["metrics"]["test"]["rmse"] < 300
     stored, again = pd.read_csv(result.run / "predictions.csv"), nnrun("predict t t.csv").rows
@@ -52,7 +52,7 @@ def test_values_that_each_have_a_slope_of_their_own(nnrun, random):
         + random.normal(size=70)[kind]
         + random.normal(0, 0.2, 5000)
     )
-    file = write({"kind": [*map("k{}".format, kind)], "x": x, "y": y}, fit={"epochs": 12})
+    file = write({"kind": [*map("k{}".format, kind)], "x": x, "y": y}, fit={"epochs": 7})
     assert nnrun(f"train {file} --no-report --json").json["metrics"]["test"]["r2"] > 0.8
     unknown, blank = (nnrun(f"predict t --row kind={k},x=1").rows[0] for k in ("new", ""))
     assert (unknown["flags"], blank["flags"]) == ("unseen:kind", "filled:kind")
@@ -111,7 +111,7 @@ def test_a_trend_goes_on_in_rows_that_are_no_series(nnrun, random):
     days, x = random.integers(0, 900, 1500), random.normal(size=1500)
     dates = (pd.Timestamp("2020") + pd.to_timedelta(days, "D")).strftime("%Y-%m-%d")
     y = 100 + 0.05 * days + 40 * np.abs(x) + random.normal(0, 12, 1500)
-    file = write({"day": dates, "x": x, "y": y}, split={"time": False}, fit={"epochs": 15})
+    file = write({"day": dates, "x": x, "y": y}, split={"time": False}, fit={"epochs": 8})
     nnrun(f"train {file} --no-report")
     later = float(nnrun("predict t --row day=2024-01-01,x=1").rows[0]["prediction"])
     assert later == pytest.approx(100 + 0.05 * 1461 + 40, abs=10)

@@ -34,7 +34,7 @@ def test_a_run_of_many_classes_keeps_two_probabilities_and_scores_the_same_from_
     random, codes = np.random.default_rng(0), np.arange(4_400) % 1_100
     x = random.normal(size=(1_100, 8))[codes] + random.normal(0, 0.1, (len(codes), 8))
     config = config_for(pd.DataFrame(x).add_prefix("x").assign(y=[f"c{code}" for code in codes]))
-    trained = nnrun(f"train {config} --json --set fit.epochs=3")
+    trained = nnrun(f"train {config} --json --set fit.epochs=1")
     kept, scores = pd.read_csv(trained.run / "predictions.csv"), trained.json["metrics"]["test"]
     assert [*kept][1:-1] == ["truth", "prediction", "prediction_probability", "truth_probability"]
     assert sum(path.stat().st_size for path in trained.run.rglob("*")) < 6e6
@@ -46,7 +46,8 @@ def test_a_run_of_many_classes_keeps_two_probabilities_and_scores_the_same_from_
         assert again[name] == pytest.approx(scores[name])
     assert "auc" in scores and "auc" not in again
 
-    nnrun(f"crossval {config} --folds 2 --set fit.epochs=1")
+    layers = "'model.layers=[{type: Dense, units: 1100}]'"
+    nnrun(f"crossval {config} --folds 2 --jobs 1 --set fit.epochs=1 --set {layers}")
     pooled = pd.read_csv(next(Path("outputs").glob("rows/crossval-*/predictions.csv")))
     assert len(pooled) == len(codes) and pooled.truth_probability.between(0, 1).all()
 

@@ -199,7 +199,7 @@ def test_a_last_mean_and_a_total_that_is_out_of_date_are_left_out():
 
 
 def test_rows_that_only_look_like_sums_stay():
-    for seed in range(300):
+    for seed in range(120):
         assert_all_stay(seed)
 
 

@@ -26,7 +26,7 @@ def held_out(run):
 @pytest.mark.parametrize("sections", [{}, {"model": None}])
 def test_it_goes_on_from_the_same_model_with_the_same_preprocessing(nnrun, shop, config, sections):
     shop[:120].to_csv("shop.csv", index=False)
-    first = nnrun(f"train {config('sold', **sections)} --set fit.epochs=3 {QUICK}").run
+    first = nnrun(f"train {config('sold', **sections)} --set fit.epochs=2 {QUICK}").run
     shop[120:].query("colour != 'red'").to_csv("shop.csv", index=False)
     fit = {"epochs": 1, "learning_rate": 0}
     file = config("sold", file="later.yaml", model={"weights": "shop"}, fit=fit)
@@ -43,10 +43,10 @@ def test_it_goes_on_from_the_same_model_with_the_same_preprocessing(nnrun, shop,
     # The default model's momentum follows the number of epochs.
     command = f"train {file} --set fit.learning_rate=0.01 --set fit.optimizer.ema_momentum=0.5"
     command += " --set fit.optimizer.type=adam"
-    trained, shorter = (nnrun(f"{command} --set fit.epochs={count} {QUICK}") for count in (3, 2))
+    trained, shorter = (nnrun(f"{command} --set fit.epochs={count} {QUICK}") for count in (2, 1))
     assert trained.json["metrics"] != result.json["metrics"]
     shutil.rmtree(first)
-    for command in (f"train {trained.run}/config.yaml", f"resume {shorter.run} --epochs 3"):
+    for command in (f"train {trained.run}/config.yaml", f"resume {shorter.run} --epochs 2"):
         assert nnrun(f"{command} {QUICK}").json["metrics"] == trained.json["metrics"]
 
 
