@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from nnrun import scratch
 from nnrun.data.relations import with_test_rows
 from nnrun.data.series import previous_rows
 from nnrun.data.times import times_of
@@ -14,6 +15,7 @@ from nnrun.scoring.baselines import LAST_VALUE, Baseline
 from nnrun.seeds import sample_positions
 
 _SAMPLE_ROWS, _SAMPLE_VALUES = 1_000, 4_000_000
+_NEIGHBOURS = 10
 
 
 def judged_part(prepared: Prepared) -> str:
@@ -46,7 +48,12 @@ def last_value(prepared: Prepared, rows: np.ndarray) -> list[Baseline]:
 def sample_of(prepared: Prepared, name: str) -> Sample:
     part, encoders = prepared.parts[name], prepared.preprocessor.encoders
     most = min(_SAMPLE_ROWS, max(50, _SAMPLE_VALUES // part.inputs.width))
-    rows = sample_positions(0 if part.origins else len(part.truth), most, prepared.config.seed)
+    count, seed = 0 if part.origins else len(part.truth), prepared.config.seed
+    rows = sample_positions(count, most, seed)
+    if count > _NEIGHBOURS * most and scratch.is_large(count * part.inputs.row_bytes):
+        # Single rows would touch every page of every column, and the fit needs the disk.
+        starts = _NEIGHBOURS * sample_positions(count // _NEIGHBOURS, most // _NEIGHBOURS, seed)
+        rows = (np.arange(_NEIGHBOURS)[:, None] + starts).ravel()
     examples = part.examples.take(rows)
     found = (column for encoder in encoders for column in encoder.columns(examples))
     columns = [replace(column, number=number) for number, column in enumerate(found, 1)]

@@ -10,6 +10,7 @@ from nnrun import scratch
 
 _MOST_NUMBERS_KEPT, _ROWS_COPIED_FREELY = 40_000_000, 20_000
 _CELLS_BETWEEN_RELEASES = 100_000
+_PAGE = 4_096
 
 
 def stored(parts: Iterable[pa.Table]) -> pa.Table:
@@ -85,8 +86,8 @@ def _taken(blocks: pa.ChunkedArray, picks: np.ndarray) -> pa.Array:
         return _taken(blocks, distinct).take(places)
     shares = zip(blocks.chunks, by_part(blocks.chunks, picks), strict=True)
     parts = [(block, own) for block, own in shares if len(own)]
-    for block, _ in parts:
-        _expect(block)
+    for block, own in parts:
+        _expect(block, own)
     return pa.concat_arrays([block.take(own) for block, own in parts])
 
 
@@ -97,9 +98,15 @@ def by_part(parts: Sequence[Sized], rows: np.ndarray) -> list[np.ndarray]:
     return [share - start if start else share for share, start in zip(shares, starts, strict=True)]
 
 
-def _expect(block: pa.Array) -> None:
+def _expect(block: pa.Array, rows: np.ndarray | None = None) -> None:
+    """Of a few rows, only the pages where they would lie if all cells were equally long."""
     for buffer in filter(None, block.buffers()):
-        scratch.expect(buffer.address, buffer.size)
+        if rows is None or len(rows) * _PAGE > buffer.size:
+            scratch.expect(buffer.address, buffer.size)
+            continue
+        places = buffer.address + rows * buffer.size // len(block)
+        for page in np.unique((places[:, None] + [-_PAGE // 4, _PAGE // 4]) // _PAGE).tolist():
+            scratch.expect(page * _PAGE, _PAGE)
 
 
 def _joined(parts: list[pa.Table]) -> pa.Table:
