@@ -93,7 +93,7 @@ def test_a_missing_or_damaged_photo_is_named_by_its_row(nnrun, write, priced, pr
 
 
 def test_a_changed_photo_is_changed_data(nnrun, write, priced):
-    run = nnrun(f"train {write(priced, linear=1, fit={'epochs': 1})} --no-report --json").run
+    run = nnrun(f"train {write(priced, fit={'epochs': 1})} --no-report --json").run
     shutil.copy("photos/0.png", "photos/1.png")
     assert "data has changed" in nnrun(["resume", run, "--epochs", 2], status=2).err
 
