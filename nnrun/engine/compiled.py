@@ -56,8 +56,9 @@ def _graph_settings(job: TrainJob, facts: NetworkFacts, batch_size: int) -> tupl
     is_small = facts.parameters <= _MOST_PARAMETERS_KEPT
     if job.code or not (is_designed and is_small and is_plain(facts)):
         return None
-    rate = job.fit.learning_rate
-    plan = replace(job.fit, learning_rate=isinstance(rate, dict) and rate, epochs=0, callbacks=[])
+    plan = replace(job.fit, epochs=0, callbacks=[], threads=None)  # `facts` has the threads
+    if not isinstance(plan.learning_rate, dict):  # unlike a schedule, a number is a variable
+        plan = replace(plan, learning_rate=0)
     objective = replace(job.objective, scaling=None, floors=0)
     return job.design, [*job.shapes.items()], job.rescalings, plan, objective, facts, batch_size
 

@@ -1,5 +1,6 @@
 """A traced network as ONNX, with what tf2onnx lacks."""
 
+import os
 from typing import Any
 from unittest.mock import patch
 
@@ -8,21 +9,44 @@ import tf2onnx
 from onnx import helper, numpy_helper
 
 _OPSET = 18
+_BATCHED_PRODUCT = "abc,acd->abd"  # as Keras renames any such equation
 # Operations that ONNX does not have, as `function(x) - 1` or `1 - function(x)`.
 _OFF_BY_ONE = {"Expm1": ("Exp", False), "Erfc": ("Erf", True)}
 
 
 def convert(function: Any) -> bytes:
     traced = function.get_concrete_function()
-    handlers: dict[str, Any] = {name: (_spell_out, []) for name in _OFF_BY_ONE}
-    # Each of tf2onnx's passes would copy all the weights, and ONNX Runtime makes its own.
-    with patch("tf2onnx.optimizer.optimize_graph", lambda graph, *_, **__: graph):
-        proto, _ = tf2onnx.convert.from_function(
-            function, function.input_signature, _OPSET, custom_op_handlers=handlers
-        )
+    # Left to itself, tf2onnx copies all the weights before each of its passes, in case one fails.
+    try:
+        with patch.dict(os.environ, TF2ONNX_CATCH_ERRORS="FALSE"):
+            proto = _proto(function)
+    except Exception:
+        proto = _proto(function)
     _embed_constants(proto.graph, traced)
     _group_3d_convolutions(proto.graph, traced)
+    _drop_copies_kept_for_their_shape(proto.graph)
     return proto.SerializeToString()
+
+
+def _proto(function: Any) -> Any:
+    handlers: dict[str, Any] = {name: (_spell_out, []) for name in _OFF_BY_ONE}
+    proto, _ = tf2onnx.convert.from_function(
+        function,
+        function.input_signature,
+        _OPSET,
+        custom_op_handlers=handlers,
+        custom_rewriter=[_as_products],
+    )
+    return proto
+
+
+def _as_products(_: Any, nodes: list[Any]) -> list[Any]:
+    """tf2onnx would spell such an einsum out in dozens of nodes, and then work to remove them."""
+    for node in nodes:
+        if node.type == "Einsum" and node.get_attr_str("equation") == _BATCHED_PRODUCT:
+            node.type = "MatMul"
+            del node.attr["equation"]
+    return nodes
 
 
 def _spell_out(graph: Any, node: Any, name: str, _: object) -> None:
@@ -41,6 +65,22 @@ def _embed_constants(graph: Any, traced: Any) -> None:
     for each in [each for each in graph.input if each.name in held]:
         graph.initializer.append(numpy_helper.from_array(np.asarray(held[each.name]), each.name))
         graph.input.remove(each)
+
+
+def _drop_copies_kept_for_their_shape(graph: Any) -> None:
+    """tf2onnx holds each kernel of an einsum twice, which doubles the file."""
+    constants = {each.name: each for each in graph.initializer}
+    measured = set()
+    for node in graph.node:
+        if node.op_type == "Shape" and node.input[0] in constants and not node.attribute:
+            measured.add(name := node.input.pop())
+            shape = numpy_helper.from_array(np.array(constants[name].dims, np.int64))
+            node.op_type = "Constant"
+            node.attribute.append(helper.make_attribute("value", shape))
+    has_inner_graphs = any(each.HasField("g") for node in graph.node for each in node.attribute)
+    if not has_inner_graphs:  # which may use them too
+        for name in measured - {name for node in graph.node for name in node.input}:
+            graph.initializer.remove(constants[name])
 
 
 def _group_3d_convolutions(graph: Any, traced: Any) -> None:

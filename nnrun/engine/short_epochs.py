@@ -40,6 +40,7 @@ class ShortEpochs:
         self._job, self._passes = job, passes
         self._held_out = [np.arange(len(s.tensors[0]), dtype=np.int32) for _, s in passes[1:]]
         self._tensors = [tensor for _, source in passes for tensor in source.tensors]
+        # With their numbers of rows, which the trace depends on.
         given = [
             tf.TensorSpec([None, None], tf.int32),
             *map(tf.TensorSpec.from_tensor, self._tensors),

@@ -24,7 +24,7 @@ from nnrun.heads.base import (
     nothing_to_learn,
     rare_notes,
 )
-from nnrun.scoring.baselines import CONSTANT, Baseline, boosted_trees, logistic_regression
+from nnrun.scoring.baselines import CONSTANT, Baseline, boosted_trees, linear_classifier
 from nnrun.scoring.metrics import (
     SCORERS,
     Scores,
@@ -252,7 +252,7 @@ class ClassHead(Head):
     def baselines(
         self, inputs: np.ndarray, truth: np.ndarray, held_out: np.ndarray, seed: int
     ) -> list[Baseline]:
-        linear = logistic_regression(inputs, truth, len(self.classes), held_out, seed)
+        linear = linear_classifier(inputs, truth, len(self.classes), held_out, seed)
         trees = boosted_trees(inputs, truth, len(self.classes), held_out, seed)
         return [_commonest(self._counts(truth), len(held_out)), linear, *trees]
 

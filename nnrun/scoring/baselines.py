@@ -17,7 +17,7 @@ LAST_SEASON = "last season"
 
 _MOST_ROWS, _MOST_VALUES = 50_000, 16_000_000
 _COST_OF_A_CLASS = 8  # in inputs: a softmax is dearer than a product
-_ROWS_FOR_A_CLASS = 10
+_ROWS_FOR_A_CLASS, _LEAST_VARIANCE = 10, 1e-3
 _MULTIPLICATIONS = 4e9  # for all forward passes together, which bounds the time of a fit
 _FEWEST_STEPS, _MOST_STEPS, _STEPS_FOR_A_PASS = 20, 200, 4
 _WIDEST_SOLVED_EXACTLY = 1_200
@@ -25,6 +25,8 @@ _WIDEST_SOLVED_EXACTLY = 1_200
 _TREE_WORK, _ROWS_FOR_A_TREE, _INPUTS_FOR_A_ROW = 1e9, 3_000, 10
 _WIDEST_WITH_FINE_BINS = 100  # beyond, trying every bin takes longer than filling them
 _ROUNDS, _FEWEST_ROUNDS, _FEWEST_TREE_ROWS = 100, 20, 1_000
+
+_Predict = Callable[[np.ndarray], Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,37 +52,54 @@ def ridge_regression(
     return design.baseline("a ridge regression", predicted * spread + center)
 
 
-def logistic_regression(
+def linear_classifier(
     inputs: np.ndarray, truth: np.ndarray, classes: int, held_out: np.ndarray, seed: int
 ) -> Baseline:
-    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-    from sklearn.linear_model import LogisticRegression, SGDClassifier
-
-    design, kind = _design(inputs, classes, seed), "a logistic regression"
-    is_starved = len(design.rows) < min(len(inputs), _ROWS_FOR_A_CLASS * classes)
-    is_starved &= inputs[0].size < _COST_OF_A_CLASS * classes and len(inputs) > 2 * classes
-    if is_starved := is_starved and not design.is_sparse:
-        # Its cost does not grow with the classes, so it can have far more of the rows.
-        design, kind = _Design(inputs, 0, seed), "a discriminant analysis"
-    seen = np.unique(truth[design.rows])
+    design, kind, fit = _design(inputs, classes, seed), "a logistic regression", _logistic
+    has_few_of_each = len(design.rows) < min(len(inputs), _ROWS_FOR_A_CLASS * classes)
+    widest = min(_COST_OF_A_CLASS * classes, _WIDEST_SOLVED_EXACTLY)
+    if has_few_of_each and inputs[0].size <= widest:
+        # Its cost hardly grows with the classes, so it can have far more of the rows.
+        design, kind, fit = _Design(inputs, 0, seed), "a discriminant analysis", _discriminant
+    seen, codes = np.unique(truth[design.rows], return_inverse=True)
     predicted = scratch.zeros((len(held_out), classes), np.float32)
-    # One sigmoid does the work of two softmax outputs, which would share its penalty.
-    penalty = design.penalty / (2 if len(seen) == 2 else 1)
     if len(seen) == 1:
         predicted[:, seen] = 1
     else:
-        model = LogisticRegression(alpha=penalty, max_iter=design.steps(classes))
-        if is_starved:
-            model = LinearDiscriminantAnalysis()
-        elif design.is_sparse:  # a few passes get as far as a hundred steps would
-            passes = design.steps(classes) // _STEPS_FOR_A_PASS
-            model = SGDClassifier(
-                "log_loss", alpha=0.03 / len(design.rows), max_iter=passes, random_state=seed
-            )
-        design.fit(model, truth[design.rows])
+        predict = fit(design, codes, classes, seed)
         for piece in scratch.pieces(len(held_out), 4 * classes):
-            predicted[piece, seen] = design.answers(model.predict_proba, held_out[piece])
+            predicted[piece, seen] = design.answers(predict, held_out[piece])
     return design.baseline(kind, scratch.put_away(predicted))
+
+
+def _logistic(design: _Design, codes: np.ndarray, classes: int, seed: int) -> _Predict:
+    from sklearn.linear_model import LogisticRegression, SGDClassifier
+
+    # One sigmoid does the work of two softmax outputs, which would share its penalty.
+    penalty = design.penalty / (2 if codes.max() == 1 else 1)
+    model = LogisticRegression(alpha=penalty, max_iter=design.steps(classes))
+    if design.is_sparse:  # a few passes get as far as a hundred steps would
+        passes = design.steps(classes) // _STEPS_FOR_A_PASS
+        model = SGDClassifier(
+            "log_loss", alpha=0.03 / len(design.rows), max_iter=passes, random_state=seed
+        )
+    design.fit(model, codes)
+    return model.predict_proba
+
+
+def _discriminant(design: _Design, codes: np.ndarray, classes: int, seed: int) -> _Predict:
+    """scikit-learn's has no ridge, for a column that the class decides, or a matrix per class."""
+    from scipy.special import softmax
+
+    counts, width = np.bincount(codes), design.values.shape[1]
+    np.add.at(means := np.zeros((len(counts), width)), codes, design.values)
+    means /= counts[:, None]
+    within = design.values - means.astype(np.float32)[codes]
+    scatter = within.T @ within + design.penalty * np.eye(width)
+    covariance = scatter / max(1, len(codes) - len(counts)) + _LEAST_VARIANCE * np.eye(width)
+    weights = np.linalg.solve(covariance, means.T)
+    offsets = np.log(counts) - np.einsum("kj,jk->k", means, weights) / 2
+    return lambda rows: softmax(rows @ weights + offsets, axis=1)
 
 
 def boosted_trees(
@@ -159,7 +178,7 @@ class _Design:
         with warnings.catch_warnings(action="ignore"):  # of stopping early, which is meant
             model.fit(self.values, truth)
 
-    def answers(self, predict: Callable[[np.ndarray], Any], inputs: np.ndarray) -> np.ndarray:
+    def answers(self, predict: _Predict, inputs: np.ndarray) -> np.ndarray:
         flat = inputs.reshape(len(inputs), -1)
         return scratch.by_row(lambda rows: predict((rows - self._center) / self._spread), flat)
 
@@ -181,7 +200,7 @@ class _SparseDesign(_Design):
         )
         self._all_rows, self.values, self.penalty = len(inputs), _sparse(inputs, self.rows), 1.0
 
-    def answers(self, predict: Callable[[np.ndarray], Any], inputs: np.ndarray) -> np.ndarray:
+    def answers(self, predict: _Predict, inputs: np.ndarray) -> np.ndarray:
         return predict(_sparse(inputs, np.arange(len(inputs))))
 
 

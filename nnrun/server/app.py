@@ -103,7 +103,7 @@ def create_app(adviser: Adviser, defaults: Options, name: str) -> FastAPI:
 
 
 def _for_a_client(problem: Problem) -> str:
-    """Who can change a value, but no setting."""
+    """A client can change a value, but no setting."""
     if not (remedy := problem.remedy):
         return problem.message
     advice = "Write it as the training data does." if remedy.setting else remedy.text

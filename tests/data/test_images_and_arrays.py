@@ -96,8 +96,8 @@ def test_sequences(nnrun, engine, body):
     model = f"model: {{layers: [{body}, {{type: Dense, units: 1}}]}}" if body else ""
     fit = "fit: {epochs: 30, learning_rate: 0.01}"
     Path("s.yaml").write_text(f"dataset: {{type: arrays, path: s.npz}}\n{fit}\n{model}")
-    scores = nnrun(f"train s.yaml {QUICK}").json["metrics"]["test"]
-    assert scores["r2"] > 0.8
+    scores = (trained := nnrun(f"train s.yaml {QUICK}")).json["metrics"]["test"]
+    assert scores["r2"] > 0.8 and (trained.run / "model.onnx").is_file()
     assert nnrun("evaluate s s.npz --json").json["metrics"]["test"]["r2"] == pytest.approx(
         scores["r2"], abs=1e-4
     )

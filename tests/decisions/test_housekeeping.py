@@ -91,7 +91,7 @@ def test_runs_and_sweeps_are_logged_once(nnrun, shop, config, tracker, spawn):
     if tracker.startswith("http"):  # for which MLflow would print a link among the results
         out, err = spawn(command).communicate()
     else:
-        _, out, err = vars(nnrun(command)).values()
+        out, err = (result := nnrun(command)).out, result.err
     assert "Logged to MLflow" in err and out.count("\n") == 1
     for _ in range(2):
         lines = nnrun(f"sweep {file} {GRID} --mlflow {tracker}").lines

@@ -406,6 +406,8 @@ def test_a_trace_that_serves_another_seed_rate_and_rows_changes_no_number(case, 
         {"learning_rate": spec("CosineDecay", initial_learning_rate=0.02, decay_steps=9)},
         {"loss": spec("CategoricalCrossentropy")},
         {"batch_size": 8},
+        {"link": "softmax"},
+        {"shape": (5,)},
     ],
     ids=lambda change: next(iter(change)),
 )

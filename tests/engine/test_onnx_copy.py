@@ -1,4 +1,4 @@
-"""Layers that tf2onnx alone cannot convert."""
+"""Layers that tf2onnx cannot convert alone, or not without its passes."""
 
 import keras
 import numpy as np
@@ -16,6 +16,8 @@ CASES = {
     "groups in 1d": ((6, 4), lambda: layers.Conv1D(4, 3, groups=2, padding="same", strides=2)),
     "groups in 2d": ((6, 6, 4), lambda: layers.Conv2D(4, 3, groups=2)),
     "groups in 3d": ((4, 4, 4, 4), lambda: layers.Conv3D(4, 3, groups=2)),
+    "gru": ((6, 3), lambda: layers.GRU(4)),
+    "masked lstm": ((6, 3), lambda: keras.Sequential([layers.Masking(), layers.LSTM(4)])),
 }
 
 

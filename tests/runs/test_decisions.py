@@ -31,10 +31,9 @@ def nothing_is_decided_again(monkeypatch):
 def test_an_ensemble_trains_on_and_reports_from_its_folder(
     nnrun, shop, config, nothing_is_decided_again
 ):
-    optimizer = {"type": "Adam", "use_ema": True, "ema_momentum": 0.8}
-    path = config(model=None, fit={"epochs": 5, "optimizer": optimizer})
-    long = nnrun(f"train {path} {QUICK}").run
-    short = nnrun(f"train {path} --set fit.epochs=2 --json").run
+    short = nnrun(f"train {config(model=None, fit={'epochs': 2})} --json").run
+    # From the run's config, since the default momentum follows the number of epochs.
+    long = nnrun(f"train {short}/config.yaml --set fit.epochs=5 {QUICK}").run
     assert sum(path.stat().st_size for path in short.rglob("*")) < 8e6
     with np.load(short / "rows.npz") as rows:
         tested = np.flatnonzero(rows["part"] == 2) + 1

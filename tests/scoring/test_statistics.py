@@ -11,7 +11,7 @@ from sklearn.preprocessing import scale
 from nnrun.heads.numbers import NumberHead
 from nnrun.report.trends import trend
 from nnrun.scoring import uncertainty
-from nnrun.scoring.baselines import logistic_regression, out_of_fold, ridge_regression
+from nnrun.scoring.baselines import linear_classifier, out_of_fold, ridge_regression
 from nnrun.scoring.metrics import SCORERS
 
 
@@ -29,7 +29,7 @@ def test_the_linear_model_sees_standard_scores(random, classes):
         truth = noisy.argmax(axis=1)
         reference = LogisticRegression(alpha=0.5 if classes == 2 else 1, tol=1e-8, max_iter=999)
         expected = reference.fit(signal, truth).predict_proba(signal)
-        baseline = logistic_regression(inputs, truth, classes, inputs, seed=0)
+        baseline = linear_classifier(inputs, truth, classes, inputs, seed=0)
     else:
         expected = Ridge().fit(signal, noisy).predict(signal)
         baseline = ridge_regression(inputs, noisy, inputs, seed=0)
@@ -39,7 +39,7 @@ def test_the_linear_model_sees_standard_scores(random, classes):
 @pytest.mark.parametrize(("truth", "chosen"), [([2, 2, 2, 2], [2, 2]), ([0, 0, 2, 2], [0, 2])])
 def test_classes_that_the_linear_model_never_saw_keep_their_column(truth, chosen):
     inputs = np.arange(4, dtype="f")[:, None]
-    predicted = logistic_regression(inputs, np.array(truth), 3, inputs[[0, 3]], 0).predicted
+    predicted = linear_classifier(inputs, np.array(truth), 3, inputs[[0, 3]], 0).predicted
     assert (predicted.argmax(axis=1).tolist(), predicted[:, 1].sum()) == (chosen, 0)
 
 
@@ -112,8 +112,10 @@ def test_a_noisy_curve_has_no_trend(random):
     assert not (found.falls or found.rises or found.is_flat)
 
 
-def test_the_linear_model_of_very_many_classes_has_seen_them_all():
+@pytest.mark.parametrize("noise", [0.1, 0])
+def test_the_linear_model_of_very_many_classes_has_seen_them_all(noise):
     random, truth = np.random.default_rng(0), np.arange(9_000) % 1_500
-    inputs = (random.normal(size=(1_500, 8))[truth] + random.normal(0, 0.1, (9_000, 8))).astype("f")
-    baseline = logistic_regression(inputs[500:], truth[500:], 1_500, inputs[:500], seed=0)
+    measured = random.normal(size=(1_500, 4))[truth] + random.normal(0, noise, (9_000, 4))
+    inputs = np.c_[measured, np.eye(30)[truth % 30]].astype("f")  # which the class decides
+    baseline = linear_classifier(inputs[500:], truth[500:], 1_500, inputs[:500], seed=0)
     assert np.mean(baseline.predicted.argmax(axis=1) == truth[:500]) > 0.98

@@ -164,3 +164,16 @@ def test_the_shipped_studies_are_valid(configs):
     trials = {n: design_sweep(d, {}, {}).trials for n, d in drafts.items() if "sweep" in d.data}
     assert trials["parity_sizes"] == 12
     assert trials["parity_inputs"] == 24
+
+
+@pytest.mark.parametrize(
+    "sections", [{"fit": {"epochs": 100}}, {"model": None, "fit": {"epochs": 1}}]
+)
+def test_a_trial_in_anothers_trace_equals_one_in_a_new_process(
+    nnrun, spawn, shop, config, sections
+):
+    swept = nnrun(f"sweep {config(**sections)} --grid fit.learning_rate=0.1,0.02 --jobs 1 --json")
+    alone = spawn("train shop.yaml --set fit.learning_rate=0.02 --no-report --json").communicate()[
+        0
+    ]
+    assert json.loads(alone)["metrics"] == swept.lines[1]["metrics"]

@@ -67,7 +67,7 @@ def assert_gone(processes):
 
 
 def test_a_run_stopped_again_and_again_ends_as_an_unbroken_one(nnrun, spawn, stateful):
-    config = stateful(200)
+    config = stateful(350)
     unbroken = nnrun(f"train {config} --out unbroken {QUICK}").run
     # A shorter run's last checkpoint stands in for one written on the way, seconds later.
     shorter = nnrun(f"train {config} --out shorter --set fit.epochs=37 {QUICK}").run
@@ -133,7 +133,7 @@ def test_changed_data_or_settings_are_refused(nnrun, shop, stateful):
 
 
 def test_a_killed_engine_fails_the_run_which_can_then_be_resumed(nnrun, spawn, stateful):
-    process = spawn(f"train {stateful(300)} --no-report")
+    process = spawn(f"train {stateful(450)} --no-report")
     run = wait_for("outputs/shop/*/history.csv", process).parent
     psutil.Process(process.pid).children()[0].kill()
     assert "was killed" in process.communicate()[1] and process.returncode == 1
