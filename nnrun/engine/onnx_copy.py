@@ -1,12 +1,14 @@
 """A traced network as ONNX, with what tf2onnx lacks."""
 
 import os
+from contextlib import AbstractContextManager
 from typing import Any
 from unittest.mock import patch
 
 import numpy as np
 import tf2onnx
 from onnx import helper, numpy_helper
+from tf2onnx.graph import Node
 
 _OPSET = 18
 _BATCHED_PRODUCT = "abc,acd->abd"  # as Keras renames any such equation
@@ -18,7 +20,7 @@ def convert(function: Any) -> bytes:
     traced = function.get_concrete_function()
     # Left to itself, tf2onnx copies all the weights before each of its passes, in case one fails.
     try:
-        with patch.dict(os.environ, TF2ONNX_CATCH_ERRORS="FALSE"):
+        with patch.dict(os.environ, TF2ONNX_CATCH_ERRORS="FALSE"), _weights_left_alone():
             proto = _proto(function)
     except Exception:
         proto = _proto(function)
@@ -26,6 +28,12 @@ def convert(function: Any) -> bytes:
     _group_3d_convolutions(proto.graph, traced)
     _drop_copies_kept_for_their_shape(proto.graph)
     return proto.SerializeToString()
+
+
+def _weights_left_alone() -> AbstractContextManager[object]:
+    """Each pass would write them into their nodes anew, and protobuf frees none of that."""
+    update = Node.update_proto
+    return patch.object(Node, "update_proto", lambda n, *args: n.is_const() or update(n, *args))
 
 
 def _proto(function: Any) -> Any:

@@ -16,7 +16,7 @@ from nnrun.data.examples import fingerprint
 from nnrun.engine.client import Engine
 from nnrun.engine.jobs import NetworkFacts, OtherThreadsNeeded, Sketch, TrainJob, Traits
 from nnrun.errors import InputError
-from nnrun.limits import available_cores
+from nnrun.limits import available_cores, rows_per_batch
 from nnrun.preprocess.prepared import Prepared
 from nnrun.pretrained import hub
 from nnrun.runs.decisions import UNDECIDED, Decisions
@@ -25,7 +25,7 @@ from nnrun.training.describe import describe_data, row_fingerprints
 from nnrun.training.plan import make_plan
 from nnrun.training.prepare import placed_in
 
-_ROWS_FOR_CHECKING = 20_000
+_ROWS_FOR_CHECKING, _COPIES_OF_A_ROW = 20_000, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +109,7 @@ def set_up(
 
 
 def _sampled(job: TrainJob) -> TrainJob:
-    rows = max(_ROWS_FOR_CHECKING, job.fit.batch_size)
+    rows = min(_ROWS_FOR_CHECKING, rows_per_batch(_COPIES_OF_A_ROW * job.training.inputs.width))
+    rows = max(rows, job.fit.batch_size)
     parts = {name: part.head(rows) for name, part in job.parts.items()}
     return replace(job, training=job.training.head(rows), parts=parts)
