@@ -40,7 +40,6 @@ def pytest_addoption(parser):
 
 def pytest_collection_finish():
     """As the command's own process does."""
-    gc.freeze()
     gc.set_threshold(200_000, 20, 20)
     threadpool_limits(1, "blas")
 

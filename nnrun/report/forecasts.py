@@ -60,8 +60,8 @@ def _example(origins: Origins, row: int, predicted: np.ndarray, title: str, numb
     before, after = np.arange(1 - count, 1), np.arange(1, window.horizon + 1)
     figure, (axes,) = figures.new_figure()
     style: dict[str, Any] = {"marker": "o", "ms": 2.5 * (window.horizon <= 30), "lw": 1.2}
-    axes.plot(before, history.targets[end + before], c=figures.GREY, **style)
-    axes.plot(after, origins.rows[row, :-3], c=figures.GREY, label="truth", **style)
+    axes.plot(before, history.targets[end + before], c=figures.GREY, alpha=0.6, **style)
+    axes.plot(after, origins.rows[row, :-3], c=figures.GREY, alpha=0.6, label="truth", **style)
     axes.plot(after, predicted, c=figures.BLUE, label="forecast", **style)
     axes.axvline(0.5, c=figures.GREY, lw=0.8, ls="--", zorder=0)
     axes.margins(y=0.2)

@@ -67,7 +67,7 @@ def assert_gone(processes):
 
 
 def test_a_run_stopped_again_and_again_ends_as_an_unbroken_one(nnrun, spawn, stateful):
-    config = stateful(350)
+    config = stateful(400)
     unbroken = nnrun(f"train {config} --out unbroken {QUICK}").run
     # A shorter run's last checkpoint stands in for one written on the way, seconds later.
     shorter = nnrun(f"train {config} --out shorter --set fit.epochs=37 {QUICK}").run
@@ -96,7 +96,7 @@ def test_a_run_stopped_again_and_again_ends_as_an_unbroken_one(nnrun, spawn, sta
         command = "resume shop"
     resumed = nnrun(f"resume shop {QUICK}")
     assert (
-        "\n   30  " not in resumed.err
+        "\n   20  " not in resumed.err
         and "\n   60  " in resumed.err
         and resumed.run == run.absolute()
     )
