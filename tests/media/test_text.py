@@ -135,8 +135,7 @@ def test_going_on_and_many_runs(nnrun, write, messages, model):
         short = nnrun(f"train {file} --set fit.callbacks=[] --no-report --json")
         longer = nnrun(["resume", short.run, "--epochs", 3, "--no-report", "--json"])
         assert longer.json["metrics"] == whole.json["metrics"]
-    else:
-        assert "stratified folds" in nnrun(f"crossval {file} --folds 2 --jobs 1").out
+    assert "stratified folds" in nnrun(f"crossval {file} --folds 2 --jobs 1").out
     nnrun(["report", whole.run])
     assert (whole.run / "plots" / "confusion.png").is_file()
     write(

@@ -173,7 +173,5 @@ def test_a_trial_in_anothers_trace_equals_one_in_a_new_process(
     nnrun, spawn, shop, config, sections
 ):
     swept = nnrun(f"sweep {config(**sections)} --grid fit.learning_rate=0.1,0.02 --jobs 1 --json")
-    alone = spawn("train shop.yaml --set fit.learning_rate=0.02 --no-report --json").communicate()[
-        0
-    ]
-    assert json.loads(alone)["metrics"] == swept.lines[1]["metrics"]
+    process = spawn("train shop.yaml --set fit.learning_rate=0.02 --no-report --json")
+    assert json.loads(process.communicate()[0])["metrics"] == swept.lines[1]["metrics"]
