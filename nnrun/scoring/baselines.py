@@ -55,12 +55,13 @@ def ridge_regression(
 def linear_classifier(
     inputs: np.ndarray, truth: np.ndarray, classes: int, held_out: np.ndarray, seed: int
 ) -> Baseline:
-    design, kind, fit = _design(inputs, classes, seed), "a logistic regression", _logistic
-    has_few_of_each = len(design.rows) < min(len(inputs), _ROWS_FOR_A_CLASS * classes)
+    wanted = min(len(inputs), _ROWS_FOR_A_CLASS * classes)
     widest = min(_COST_OF_A_CLASS * classes, _WIDEST_SOLVED_EXACTLY)
-    if has_few_of_each and inputs[0].size <= widest:
+    if _affordable_rows(inputs, classes) < wanted and inputs[0].size <= widest:
         # Its cost hardly grows with the classes, so it can have far more of the rows.
         design, kind, fit = _Design(inputs, 0, seed), "a discriminant analysis", _discriminant
+    else:
+        design, kind, fit = _design(inputs, classes, seed), "a logistic regression", _logistic
     seen, codes = np.unique(truth[design.rows], return_inverse=True)
     predicted = scratch.zeros((len(held_out), classes), np.float32)
     if len(seen) == 1:
@@ -88,7 +89,7 @@ def _logistic(design: _Design, codes: np.ndarray, classes: int, seed: int) -> _P
 
 
 def _discriminant(design: _Design, codes: np.ndarray, classes: int, seed: int) -> _Predict:
-    """scikit-learn's has no ridge, for a column that the class decides, or a matrix per class."""
+    """A column that the class decides needs a ridge, which costs scikit-learn a matrix a class."""
     from scipy.special import softmax
 
     counts, width = np.bincount(codes), design.values.shape[1]
@@ -144,16 +145,17 @@ def boosted_trees(
     return [Baseline(TREES, predicted, description)]
 
 
+def _affordable_rows(inputs: np.ndarray, classes: int) -> int:
+    return min(_MOST_ROWS, max(2, _MOST_VALUES // (inputs[0].size + _COST_OF_A_CLASS * classes)))
+
+
 class _Design:
     """A bounded sample of the rows, standardised. The penalty follows from the width."""
 
     is_sparse = False
 
     def __init__(self, inputs: np.ndarray, classes: int, seed: int) -> None:
-        affordable = _MOST_VALUES // (inputs[0].size + _COST_OF_A_CLASS * classes)
-        self.rows = np.sort(
-            sample_positions(len(inputs), min(_MOST_ROWS, max(2, affordable)), seed)
-        )
+        self.rows = np.sort(sample_positions(len(inputs), _affordable_rows(inputs, classes), seed))
         self._all_rows, flat = (
             len(inputs),
             scratch.read(inputs, self.rows).reshape(len(self.rows), -1),
